@@ -1,0 +1,92 @@
+cmake_minimum_required(VERSION 3.28)
+project(hearth VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+option(HEARTH_SYSTEM_MALLOC "Leave allocation to the C library, so that sanitizers see it" OFF)
+
+find_package(Threads REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(Protobuf CONFIG REQUIRED)
+find_package(gRPC CONFIG REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+find_package(GTest CONFIG REQUIRED)
+
+include(cmake/targets.cmake)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/generated)
+add_custom_target(generated_sources)
+add_custom_target(unit_tests)
+
+add_library(hearth_base INTERFACE)
+target_include_directories(hearth_base INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(hearth_base SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/generated ${HEARTH_TOOLCHAIN}/include)
+# The prebuilt Abseil links only against code compiled with NDEBUG.
+target_compile_definitions(hearth_base INTERFACE NDEBUG HEARTH_VERSION="${PROJECT_VERSION}")
+# Fused multiply-add would round differently from Spark, and from one processor to the next.
+target_compile_options(hearth_base INTERFACE -Wall -Wno-sign-compare -Wno-maybe-uninitialized -ffp-contract=off)
+target_link_libraries(hearth_base INTERFACE absl::status absl::statusor absl::strings absl::str_format absl::time
+                      absl::flat_hash_map absl::flat_hash_set absl::synchronization absl::check absl::random_random
+                      Threads::Threads)
+target_link_directories(hearth_base INTERFACE ${HEARTH_TOOLCHAIN}/lib/mariadb)
+if(NOT HEARTH_SYSTEM_MALLOC)
+  add_library(common_allocator OBJECT common/allocator/new_delete.cc)
+  target_link_libraries(common_allocator PUBLIC mimalloc PRIVATE hearth_base)
+  set(HEARTH_MALLOC common_allocator)
+endif()
+
+file(GLOB_RECURSE connect_protos CONFIGURE_DEPENDS proto/connect/*.proto)
+hearth_proto_library(proto_connect ${connect_protos})
+file(GLOB cluster_protos CONFIGURE_DEPENDS proto/*.proto)
+hearth_proto_library(proto_cluster ${cluster_protos})
+
+# Each library may use only those named after it, so the folders form no cycle.
+hearth_library(common/base)
+hearth_library(common/settings common_base)
+hearth_library(common/types common_base)
+hearth_library(common/memory common_base)
+hearth_library(common/simd hwy)
+hearth_library(common/column common_types common_memory common_simd)
+hearth_library(common/encoding common_column lz4)
+hearth_library(common/arrow common_column arrow)
+hearth_library(common/expr common_column)
+hearth_library(common/functions common_expr pcre2-8 utf8proc simdjson crypto z)
+hearth_library(common/plan common_expr)
+hearth_library(common/wire common_plan common_encoding proto_cluster)
+hearth_library(common/sources common_functions common_arrow common_settings parquet arrow simdjson mariadb pq crypto)
+hearth_library(common/rpc common_base gRPC::grpc++ protobuf::libprotobuf crypto spdlog::spdlog)
+
+hearth_library(master/sql common_functions)
+hearth_library(master/catalog common_sources common_plan master_sql sqlite3)
+hearth_library(master/analyzer master_sql master_catalog common_plan common_sources)
+hearth_library(master/optimizer common_plan common_sources)
+hearth_library(master/cache common_plan common_sources spdlog::spdlog)
+hearth_library(master/stages master_optimizer)
+hearth_library(master/scheduler common_base)
+hearth_library(master/engine master_stages master_scheduler master_cache common_wire common_rpc proto_cluster
+               spdlog::spdlog)
+hearth_library(master/session master_analyzer master_engine spdlog::spdlog)
+hearth_library(master/connect master_session common_arrow common_rpc proto_connect arrow spdlog::spdlog)
+hearth_library(master/daemon master_connect proto_connect proto_cluster spdlog::spdlog)
+
+hearth_library(worker/cache common_encoding common_plan)
+hearth_library(worker/exec worker_cache common_sources)
+hearth_library(worker/exchange worker_exec common_wire common_rpc proto_cluster)
+hearth_library(worker/daemon worker_exchange proto_cluster spdlog::spdlog)
+
+hearth_library(client master_daemon worker_daemon proto_connect proto_cluster arrow spdlog::spdlog)
+
+hearth_program(hearth-master master/daemon/main.cc master_daemon spdlog::spdlog)
+hearth_program(hearth-worker worker/daemon/main.cc worker_daemon spdlog::spdlog)
+hearth_program(hearth client/main.cc client spdlog::spdlog)
+
+hearth_unit_test(column common_encoding)
+hearth_unit_test(functions common_functions)
+hearth_unit_test(sources common_sources)
+hearth_unit_test(sql master_sql common_settings)
+hearth_unit_test(analyzer master_analyzer)
+hearth_unit_test(optimizer master_optimizer common_wire)
+hearth_unit_test(scheduler master_scheduler master_stages)
+hearth_unit_test(worker worker_exec)

@@ -1,0 +1,11 @@
+# Uses the conda-forge environment in HEARTH_TOOLCHAIN without activating it.
+set(HEARTH_TOOLCHAIN "$ENV{HEARTH_TOOLCHAIN}" CACHE PATH "The environment made from environment.yml")
+list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES HEARTH_TOOLCHAIN)
+set(tools "${HEARTH_TOOLCHAIN}/bin")
+set(CMAKE_C_COMPILER "${tools}/${CMAKE_HOST_SYSTEM_PROCESSOR}-conda-linux-gnu-gcc")
+set(CMAKE_CXX_COMPILER "${tools}/${CMAKE_HOST_SYSTEM_PROCESSOR}-conda-linux-gnu-g++")
+set(CMAKE_CXX_COMPILER_LAUNCHER "${tools}/ccache")
+set(CMAKE_MAKE_PROGRAM "${tools}/ninja" CACHE FILEPATH "")
+set(CMAKE_PREFIX_PATH "${HEARTH_TOOLCHAIN}")
+set(CMAKE_BUILD_RPATH "${HEARTH_TOOLCHAIN}/lib")
+set(CMAKE_EXE_LINKER_FLAGS_INIT "-B\"${tools}\" -fuse-ld=mold -Wl,--as-needed -L\"${HEARTH_TOOLCHAIN}/lib\"")

@@ -1,0 +1,34 @@
+# The toolchain and the libraries that Hearth is built from.
+channels:
+  - conda-forge
+dependencies:
+  - gxx_linux-64=15
+  - cmake=4
+  - ninja
+  - ccache
+  - mold
+  - pkg-config
+  - libgrpc=1.82
+  - libprotobuf=7.35
+  - libabseil=20260526
+  - spdlog=1.17
+  - libboost-devel=1.91
+  - libarrow=25
+  - libparquet=25
+  - mariadb-connector-c
+  - libpq
+  - libsqlite
+  - libhwy
+  - xxhash
+  - lz4-c
+  - pcre2
+  - simdjson
+  - fast_float
+  - libutf8proc
+  - mimalloc
+  - openssl
+  - cli11
+  - nlohmann_json
+  - gtest
+  - gmock
+  - tzdata

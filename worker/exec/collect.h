@@ -1,0 +1,20 @@
+#pragma once
+
+#include <mutex>
+
+#include "worker/exec/executor.h"
+
+namespace hearth {
+
+// Keeps all rows, in their order.
+class CollectSink : public Sink {
+ public:
+  StatusOr<std::unique_ptr<MorselWriter>> Open(const Morsel& morsel) override;
+  std::vector<PartitionBatch> TakeBatches();
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<std::vector<PartitionBatch>>> morsels_;
+};
+
+}  // namespace hearth
