@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/functions/text/dates.h"
+
+namespace hearth {
+
+// One of Spark's datetime patterns, such as "yyyy-MM-dd'T'HH:mm:ss[.SSS][XXX]". Immutable, so threads may share it.
+class DatePattern {
+ public:
+  // Fails on a letter that Spark does not know, or that it cannot parse if `for_parsing` is set.
+  static StatusOr<DatePattern> Compile(std::string_view pattern, bool for_parsing);
+
+  // The whole text must match. Fields that the pattern lacks are those of 1970-01-01 00:00.
+  std::optional<ParsedTimestamp> Parse(std::string_view text) const;
+  std::optional<int32_t> ParseDate(std::string_view text) const;
+  // `zone` is for text that names none.
+  std::optional<int64_t> ParseTimestamp(std::string_view text, const absl::TimeZone& zone) const;
+
+  // Appends an instant as clocks in `zone` show it. For a TIMESTAMP_NTZ, or days * kMicrosPerDay, pass UTC.
+  void Print(int64_t micros, const absl::TimeZone& zone, std::string& out) const;
+
+  // A run of one pattern letter, a bracket, or, with no letter, literal text.
+  struct Piece {
+    char letter = 0;
+    int count = 0;
+    int reserved_digits = 0;  // What the fixed-width numbers right after this one need.
+    std::string text;
+  };
+
+ private:
+  std::vector<Piece> pieces_;
+};
+
+}  // namespace hearth
