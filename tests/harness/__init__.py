@@ -1,0 +1,1 @@
+"""What tests and benchmarks share: real clusters, real database servers and the SQL test runner."""
