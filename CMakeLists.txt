@@ -48,6 +48,7 @@ hearth_library(common/settings common_base)
 hearth_library(common/types common_base)
 hearth_library(common/memory common_base)
 hearth_library(common/simd hwy)
+target_compile_options(common_simd PRIVATE -O3)
 hearth_library(common/column common_types common_memory common_simd)
 hearth_library(common/encoding common_column lz4)
 hearth_library(common/arrow common_column arrow)
@@ -72,7 +73,7 @@ hearth_library(master/connect master_session common_arrow common_rpc proto_conne
 hearth_library(master/daemon master_connect proto_connect proto_cluster spdlog::spdlog)
 
 hearth_library(worker/cache common_encoding common_plan)
-hearth_library(worker/exec worker_cache common_sources)
+hearth_library(worker/exec worker_cache common_sources hwy_contrib)
 hearth_library(worker/exchange worker_exec common_wire common_rpc proto_cluster)
 hearth_library(worker/daemon worker_exchange proto_cluster spdlog::spdlog)
 

@@ -37,6 +37,10 @@ struct Range {
   constexpr Range Union(const Range& other) const {
     return {min < other.min ? min : other.min, max > other.max ? max : other.max};
   }
+  // The ranges must overlap.
+  constexpr Range Intersection(const Range& other) const {
+    return {min > other.min ? min : other.min, max < other.max ? max : other.max};
+  }
   bool operator==(const Range&) const = default;
 };
 

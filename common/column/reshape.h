@@ -15,6 +15,11 @@ ColumnPtr AddNulls(const ColumnPtr& column, const Buffer& nulls);
 // A byte for each row, 1 where any of `columns` is NULL; absent if none can be.
 Buffer CombinedNulls(std::span<const ColumnPtr> columns);
 
+// Flat integers with the same NULLs, and 0 in their slots.
+ColumnPtr ZeroUnderNulls(const Column& column);
+// One flat row of zeros and empty values, nested as `column` is.
+ColumnPtr BlankRowLike(const Column& column);
+
 // The given rows, in that order. Text and nested values are not copied, but become a dictionary over the input.
 ColumnPtr Take(const ColumnPtr& column, Rows rows);
 Batch Take(const Batch& batch, Rows rows);
