@@ -61,6 +61,8 @@ class Source {
   // Cheap enough to ask for every query.
   virtual Statistics EstimateStatistics() const = 0;
   virtual StatusOr<PlannedScan> PlanScan(const ScanRequest& request, const SourceContext& context) const = 0;
+  // The same source with Spark's `_metadata` struct as one more column, the last. Null if it has none.
+  virtual std::shared_ptr<const Source> WithMetadataColumn() const { return nullptr; }
 };
 using SourcePtr = std::shared_ptr<const Source>;
 
