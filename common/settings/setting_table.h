@@ -4,7 +4,6 @@
 #include <span>
 #include <string_view>
 
-#include "absl/time/time.h"
 #include "common/base/error.h"
 #include "common/settings/settings.h"
 
@@ -40,8 +39,6 @@ std::string RedactSetting(std::string_view key, std::string_view value);
 
 // "64m", "1GB", "-1". Suffixes are binary and may be in either case.
 std::optional<Bytes> ParseBytes(std::string_view text);
-// A region such as "Asia/Tokyo" or an offset such as "+09:00" or "GMT-8". Empty means this machine's zone.
-std::optional<absl::TimeZone> ParseTimeZone(std::string_view name);
 
 // Reads "key value" or "key=value" lines, as in spark-defaults.conf, and checks them.
 StatusOr<SettingValues> ReadSettingsFile(const std::string& path);

@@ -155,6 +155,7 @@ struct Grouping {
     std::vector<Expressions> sets;
   };
   std::vector<Item> items;  // None for an aggregate over all rows.
+  Expressions keys;         // Only in GROUP BY a, b GROUPING SETS (...): all the keys, in the order of grouping_id().
 };
 
 // One SELECT block over its FROM and WHERE, or a DataFrame's select or agg. It aggregates if it has `group_by` or
