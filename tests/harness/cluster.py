@@ -28,9 +28,9 @@ def hearth(*args: object, check: bool = True, timeout: float = 120, **options: A
     return done
 
 
-def open_session(url: str, builder: SparkSession.Builder | None = None) -> SparkSession:
+def open_session(url: str, builder: Any = None) -> SparkSession:
     """A new session in the UTC zone."""
-    session = (builder or SparkSession.builder).remote(url).create()
+    session: SparkSession = (builder or SparkSession.builder).remote(url).create()
     _ALL_SESSIONS.append(session)
     # By default the client retries for ten minutes, which makes a dead server look like a hang.
     retries = session.client.get_retry_policies()

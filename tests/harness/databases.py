@@ -2,7 +2,7 @@
 
 import os
 import pwd
-import re
+import secrets
 import shutil
 import signal
 import socket
@@ -37,9 +37,9 @@ def clean_environment() -> dict[str, str]:
     return {**kept, "LC_ALL": "C", "TZ": "UTC", "PGCLIENTENCODING": "UTF8"}
 
 
-def run(command: Sequence[str | Path], stdin: str = "", **options: Any) -> str:
+def run(command: Sequence[str | Path], stdin: str = "", cwd: Path | None = None) -> str:
     done = subprocess.run(
-        command, input=stdin, capture_output=True, encoding="utf-8", env=clean_environment(), timeout=600, **options
+        command, input=stdin, capture_output=True, encoding="utf-8", env=clean_environment(), timeout=600, cwd=cwd
     )
     if done.returncode != 0:
         raise RuntimeError(f"{command[0]} exited with {done.returncode}: {done.stderr or done.stdout}")
@@ -90,7 +90,6 @@ class Server(ABC):
         self.folder = Path(tempfile.mkdtemp(prefix=f"hearth-{self.kind}-"))
         self.data = self.folder / "data"
         self.port = free_port()
-        self.account: dict[str, Any] = {"cwd": self.folder}
         try:
             if os.geteuid() == 0:  # Neither server should run as root.
                 nobody = pwd.getpwnam("nobody")
@@ -128,7 +127,7 @@ class Server(ABC):
         log = self.folder / "server.log"
         with log.open("w") as out:
             self.process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=out, stderr=out, env=clean_environment(), **self.account
+                command, stdin=subprocess.DEVNULL, stdout=out, stderr=out, env=clean_environment(), cwd=self.folder
             )
         deadline = time.monotonic() + 120
         while self.process.poll() is None and time.monotonic() < deadline:
@@ -173,10 +172,10 @@ class MySql(Server):
         ]  # fmt: skip
         if self.is_mariadb:
             install = find_program("mariadb-install-db", "mysql_install_db")
-            run([install, *common, "--auth-root-authentication-method=normal", "--skip-test-db"], **self.account)
+            run([install, *common, "--auth-root-authentication-method=normal", "--skip-test-db"], cwd=self.folder)
             own = ["--userstat=1"]
         else:
-            run([server, *common, "--initialize-insecure"], **self.account)
+            run([server, *common, "--initialize-insecure"], cwd=self.folder)
             own = ["--mysqlx=0", "--skip-log-bin", "--cte-max-recursion-depth=100000000"]
         return [
             server, *common, *own, f"--socket={self.folder}/socket", f"--port={self.port}", "--bind-address=127.0.0.1",
@@ -213,45 +212,28 @@ class MySql(Server):
 class Postgres(Server):
     kind = "postgresql"
     user = "analyst"
-    password = "pg-Secret-4711"
+    password = "pg-" + secrets.token_hex(8)
     stop_signal = signal.SIGQUIT
     setup = f"CREATE ROLE {user} SUPERUSER LOGIN PASSWORD '{password}'"
 
-    def __init__(self, *flags: str) -> None:
-        super().__init__(*flags)
-        self.prefix = find_program("postgres").parents[1]
+    launcher: Sequence[str] = ()
 
     def run_as(self, user: pwd.struct_passwd) -> None:
-        self.account.update(user=user.pw_uid, group=user.pw_gid, extra_groups=[])
-        programs = [self.prefix / "bin" / name for name in ("initdb", "postgres")]
-        modules = [self.prefix / "lib" / name for name in ("plpgsql.so", "dict_snowball.so")]
-        libraries = [
-            Path(path).parent.resolve() / Path(path).name
-            for path in re.findall(r"=> (/.*) \(", run(["ldd", *programs]))
-        ]
-        shared = self.prefix / "share"
-        patterns = ["postgres*", "*.sql", "*.sample", "*.txt", "extension/plpgsql*", "timezonesets/*", "tsearch_data/*"]
-        data = [path for pattern in patterns for path in shared.glob(pattern)]
-        copy = self.folder / "programs"
-        for path in {*programs, *modules, *libraries, *data}:
-            if path.is_file() and path.is_relative_to(self.prefix):
-                target = copy / path.relative_to(self.prefix)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(path, target)
-        for path in [copy, *copy.rglob("*")]:
-            os.chown(path, user.pw_uid, user.pw_gid)
-        self.prefix = copy
+        # PostgreSQL refuses root and finds its files by absolute paths, so it keeps root's access to folders.
+        self.launcher = [
+            "setpriv", f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups",
+            "--securebits=+no_setuid_fixup", "--inh-caps=+dac_override", "--ambient-caps=+dac_override",
+        ]  # fmt: skip
 
     def prepare(self) -> list[str | Path]:
-        initdb = [
-            self.prefix / "bin" / "initdb", "-D", self.data, "--username=owner", "--encoding=UTF8", "--locale=C",
-            "--no-sync", "--auth-local=trust", "--auth-host=scram-sha-256",
+        initdb: list[str | Path] = [
+            *self.launcher, find_program("initdb"), "-D", self.data, "--username=owner", "--encoding=UTF8",
+            "--locale=C", "--no-sync", "--auth-local=trust", "--auth-host=scram-sha-256",
         ]  # fmt: skip
-        run(initdb, **self.account)
-        # GMT is the one zone that needs no file.
+        run(initdb, cwd=self.folder)
         return [
-            self.prefix / "bin" / "postgres", "-D", self.data, "-p", str(self.port), "-h", "127.0.0.1",
-            "-k", self.folder, "-c", "fsync=off", "-c", "timezone=GMT", "-c", "shared_buffers=16MB",
+            *self.launcher, find_program("postgres"), "-D", self.data, "-p", str(self.port), "-h", "127.0.0.1",
+            "-k", self.folder, "-c", "fsync=off", "-c", "timezone=UTC", "-c", "shared_buffers=16MB",
         ]  # fmt: skip
 
     def client_command(self, database: str | None = None) -> list[str | Path]:

@@ -1,0 +1,1 @@
+"""Races Hearth against its peers. `./run bench --help` lists the races."""
