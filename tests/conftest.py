@@ -24,6 +24,7 @@ TESTS = Path(__file__).parent
 
 def pytest_addoption(parser):
     parser.addoption("--remote", help="a Spark Connect server on this machine to test instead of the shared clusters")
+    parser.addoption("--seeds", default="0-1", help="the range of seeds for the property test, such as 100-199")
 
 
 def pytest_collection_modifyitems(items):

@@ -33,8 +33,8 @@ def open_session(url: str, builder: Any = None) -> SparkSession:
     session: SparkSession = (builder or SparkSession.builder).remote(url).create()
     _ALL_SESSIONS.append(session)
     # By default the client retries for ten minutes, which makes a dead server look like a hang.
-    retries = session.client.get_retry_policies()
-    for policy in retries:
+    client: Any = session.client
+    for policy in client.get_retry_policies():
         policy.max_retries = 3
     session.conf.set("spark.sql.session.timeZone", "UTC")
     # Keeps stack traces out of error messages, so that no test can match on one.
