@@ -69,19 +69,19 @@ hearth_library(master/scheduler common_base)
 hearth_library(master/engine master_stages master_scheduler master_cache common_wire common_rpc proto_cluster
                spdlog::spdlog)
 hearth_library(master/session master_analyzer master_engine spdlog::spdlog)
-hearth_library(master/connect master_session common_arrow common_rpc proto_connect arrow spdlog::spdlog)
-hearth_library(master/daemon master_connect proto_connect proto_cluster spdlog::spdlog)
+hearth_library(master/connect master_session common_arrow common_rpc proto_connect simdjson utf8proc z)
+hearth_library(master/daemon master_connect)
 
 hearth_library(worker/cache common_encoding common_plan)
 hearth_library(worker/exec worker_cache common_sources hwy_contrib)
 hearth_library(worker/exchange worker_exec common_wire common_rpc proto_cluster)
 hearth_library(worker/daemon worker_exchange proto_cluster spdlog::spdlog)
 
-hearth_library(client master_daemon worker_daemon proto_connect proto_cluster arrow spdlog::spdlog)
+hearth_library(client master_daemon worker_daemon proto_connect utf8proc edit)
 
-hearth_program(hearth-master master/daemon/main.cc master_daemon spdlog::spdlog)
+hearth_program(hearth-master master/daemon/main.cc master_daemon)
 hearth_program(hearth-worker worker/daemon/main.cc worker_daemon spdlog::spdlog)
-hearth_program(hearth client/main.cc client spdlog::spdlog)
+hearth_program(hearth client/main.cc client)
 
 hearth_unit_test(column common_encoding)
 hearth_unit_test(functions common_functions)

@@ -53,6 +53,8 @@ class RpcServer {
   int port_ = 0;
 };
 
+bool IsLoopback(const std::string& host);
+
 // "HOST:PORT", with brackets around an IPv6 address.
 std::string JoinHostPort(std::string_view host, int port);
 

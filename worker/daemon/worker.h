@@ -24,6 +24,10 @@ struct WorkerOptions {
   std::string advertised_host;  // How the others reach it, if not by `host`.
 };
 
+// What `cores` and `memory_bytes` of 0 stand for.
+int DefaultWorkerCores();
+int64_t DefaultWorkerMemory();
+
 // A running worker. It sets the process's memory limit, so a process has at most one. With a master it keeps
 // registering until that answers, and again whenever the master has forgotten it. Destroying it cancels its tasks.
 class Worker {

@@ -1,0 +1,139 @@
+// The hearth command: its flags, and what each subcommand runs.
+#include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "client/cluster.h"
+#include "client/sql_command.h"
+#include "client/terminal.h"
+#include "common/rpc/log.h"
+#include "master/daemon/local_files.h"
+
+namespace hearth::client {
+namespace {
+
+constexpr int kUsageError = 2;
+
+constexpr char kExamples[] = R"help(Examples:
+  hearth sql --table sales=sales.csv -e "SELECT count(*) FROM sales"
+  hearth cluster start --workers 2
+  hearth sql --remote "$(hearth cluster url)" -f report.sql)help";
+
+using Action = std::function<StatusOr<int>()>;
+
+struct Flags {
+  SqlOptions sql;
+  ClusterOptions cluster{.port = kDefaultPort};
+  std::string state_dir = DefaultStateFolder();
+  int console_port = 0;
+  bool json = false;
+  Action action;
+};
+
+CLI::Option* AddMemory(CLI::App& app, int64_t& bytes, const std::string& help) {
+  const auto parse = [&bytes](const std::string& text) {
+    bytes = ParseBytes(text).value_or(0);
+    if (bytes < (1 << 20)) throw CLI::ValidationError("--memory takes a size such as 512m or 4g, not " + text);
+  };
+  return app.add_option_function<std::string>("--memory", parse, help)->type_name("SIZE");
+}
+
+CLI::Option* AddCount(CLI::App& app, const std::string& name, int& count, const std::string& help) {
+  return app.add_option(name, count, help)->check(CLI::Range(1, 1024).description(""))->type_name("N");
+}
+
+void AddPort(CLI::App& app, const std::string& name, int& port, const std::string& help) {
+  app.add_option(name, port, help)->check(CLI::Range(0, 65535).description(""))->type_name("N");
+}
+
+void AddSettings(CLI::App& app, std::vector<std::string>& pairs, std::string& file) {
+  app.add_option("--conf", pairs, "A setting; may be repeated")->type_name("KEY=VALUE")->allow_extra_args(false);
+  app.add_option("--properties-file", file, "Settings, written as in spark-defaults.conf")->type_name("FILE");
+}
+
+void DeclareSql(CLI::App& app, Flags& flags) {
+  SqlOptions& sql = flags.sql;
+  const auto set_sql = [&sql](const std::string& text) { sql.sql = text; };
+  CLI::Option* text = app.add_option_function<std::string>("-e", set_sql, "Statements to run")->type_name("SQL");
+  app.add_option("-f", sql.file, "A file of statements to run")->type_name("FILE")->excludes(text);
+  app.add_option("--table", sql.tables, "A file or folder to query by a name; may be repeated")
+      ->type_name("NAME=PATH")
+      ->allow_extra_args(false);
+  AddSettings(app, sql.settings, sql.properties_file);
+  const auto set_format = [&sql](const std::string& name) {
+    if (name == "csv")
+      sql.format = OutputFormat::kCsv;
+    else if (name == "json")
+      sql.format = OutputFormat::kJson;
+    else if (name != "table")
+      throw CLI::ValidationError("--format takes table, csv or json, not " + name);
+  };
+  app.add_option_function<std::string>("--format", set_format, "How rows are printed")->type_name("table|csv|json");
+  CLI::Option* remote =
+      app.add_option("--remote", sql.remote, "The master to run on")->type_name("URL")->envname("SPARK_REMOTE");
+  app.add_option("--state-dir", sql.state_dir, "Keep the catalog here")->type_name("DIR")->excludes(remote);
+  AddCount(app, "--cores", sql.cores, "How many cores to use")->excludes(remote);
+  AddMemory(app, sql.memory_bytes, "How much memory to use")->excludes(remote);
+  app.callback([&flags] { flags.action = [&flags] { return RunSql(flags.sql); }; });
+}
+
+CLI::App& AddClusterCommand(CLI::App& cluster, Flags& flags, const std::string& name, const std::string& help,
+                            const std::function<Status()>& run) {
+  CLI::App& app = *cluster.add_subcommand(name, help);
+  app.add_option("--state-dir", flags.state_dir, "Where the cluster keeps its catalog, token and logs")
+      ->type_name("DIR");
+  app.callback([&flags, run] {
+    flags.action = [run]() -> StatusOr<int> {
+      HEARTH_RETURN_IF_ERROR(run());
+      return 0;
+    };
+  });
+  return app;
+}
+
+void DeclareCluster(CLI::App& app, Flags& flags) {
+  app.require_subcommand(1);
+  CLI::App& start = AddClusterCommand(app, flags, "start", "Start a master and workers",
+                                      [&flags] { return StartCluster(flags.state_dir, flags.cluster); });
+  AddCount(start, "--workers", flags.cluster.workers, "How many workers (default: 1)");
+  AddCount(start, "--cores", flags.cluster.cores, "Cores of each worker (default: its share)");
+  AddMemory(start, flags.cluster.memory_bytes, "Memory of each worker (default: its share)");
+  AddPort(start, "--port", flags.cluster.port, "The master's port; 0 picks a free one (default: 15002)");
+  AddPort(start, "--console-port", flags.console_port, "Has no effect, as there is no console");
+  AddSettings(start, flags.cluster.settings, flags.cluster.properties_file);
+  AddClusterCommand(app, flags, "url", "Print the address for clients, with its token",
+                    [&flags] { return PrintClusterUrl(flags.state_dir); });
+  AddClusterCommand(app, flags, "status", "List the master and the workers", [&flags] {
+    return PrintClusterStatus(flags.state_dir, flags.json);
+  }).add_flag("--json", flags.json, "Print JSON");
+  AddClusterCommand(app, flags, "stop", "Stop the cluster", [&flags] { return StopCluster(flags.state_dir); });
+}
+
+StatusOr<int> Run(int argc, char** argv) try {
+  CLI::App app("Hearth runs Spark SQL from a compressed cache, with no JVM.", "hearth");
+  app.require_subcommand(1);
+  app.set_version_flag("--version", "hearth " HEARTH_VERSION);
+  app.footer([] { return kExamples; });
+  app.get_formatter()->enable_footer_formatting(false);
+  Flags flags;
+  DeclareSql(*app.add_subcommand("sql", "Run SQL, here or on a cluster"), flags);
+  DeclareCluster(*app.add_subcommand("cluster", "Manage a cluster on this machine"), flags);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kUsageError;
+  }
+  return flags.action();
+} catch (...) {
+  return CurrentExceptionToStatus();
+}
+
+}  // namespace
+}  // namespace hearth::client
+
+int main(int argc, char** argv) {
+  signal(SIGPIPE, SIG_IGN);
+  hearth::SetLogLevel(hearth::LogLevel::kWarning);
+  const hearth::StatusOr<int> code = hearth::client::Run(argc, argv);
+  if (!code.ok()) hearth::client::PrintNote(absl::StrCat("hearth: ", code.status().message()));
+  return code.value_or(1);
+}

@@ -1,0 +1,164 @@
+#include "client/output.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "absl/strings/str_replace.h"
+#include "client/terminal.h"
+#include "common/functions/text/values.h"
+#include "master/connect/show.h"
+#include "master/daemon/local_files.h"
+
+namespace hearth::client {
+namespace {
+
+// The first piece of a result sets the widths. A later piece may widen them.
+class TablePrinter final : public ResultPrinter {
+ public:
+  TablePrinter(Schema schema, absl::TimeZone zone) : schema_(std::move(schema)), zone_(zone) {
+    for (const Field& field : schema_) {
+      names_.push_back(Printable(field.name));
+      widths_.push_back(connect::DisplayWidth(names_.back()));
+    }
+  }
+
+  void Append(const Batch& rows, std::string& out) override {
+    if (!started_ && IsDocument(rows)) {
+      out += Printable(rows.columns[0]->TextAt(0), /*keep_line_breaks=*/true);
+      if (!out.ends_with('\n')) out += '\n';
+      return;
+    }
+    const std::vector<std::string> cells = MeasureCells(rows);
+    if (!std::exchange(started_, true)) {
+      AppendRule(out);
+      AppendLine(names_.data(), out);
+      AppendRule(out);
+    }
+    for (size_t row = 0; row < rows.rows; ++row) AppendLine(&cells[row * schema_.size()], out);
+    has_rows_ |= rows.rows > 0;
+  }
+
+  void Finish(std::string& out) override {
+    if (has_rows_) AppendRule(out);
+  }
+
+ private:
+  // What EXPLAIN and SHOW CREATE TABLE give.
+  bool IsDocument(const Batch& rows) const {
+    return rows.rows == 1 && schema_.size() == 1 && (names_[0] == "plan" || names_[0] == "createtab_stmt") &&
+           schema_[0].type.Is(TypeId::kString) && !rows.columns[0]->IsNull(0) &&
+           rows.columns[0]->TextAt(0).contains('\n');
+  }
+
+  std::vector<std::string> MeasureCells(const Batch& rows) {
+    std::vector<std::string> cells;
+    for (size_t row = 0; row < rows.rows; ++row) {
+      for (size_t i = 0; i < schema_.size(); ++i) {
+        std::string text;
+        AppendValueText(*rows.columns[i], row, schema_[i].type, zone_, TextStyle::kShow, text);
+        widths_[i] = std::max(widths_[i], connect::DisplayWidth(cells.emplace_back(Printable(text))));
+      }
+    }
+    return cells;
+  }
+
+  void AppendRule(std::string& out) const {
+    for (const size_t width : widths_) (out += '+').append(width + 2, '-');
+    out += "+\n";
+  }
+
+  void AppendLine(const std::string* cells, std::string& out) const {
+    for (size_t i = 0; i < schema_.size(); ++i) {
+      connect::AppendPadded(cells[i], widths_[i], schema_[i].type.IsNumeric(), out += "| ");
+      out += ' ';
+    }
+    out += "|\n";
+  }
+
+  const Schema schema_;
+  const absl::TimeZone zone_;
+  std::vector<std::string> names_;
+  std::vector<size_t> widths_;
+  bool started_ = false;
+  bool has_rows_ = false;
+};
+
+// RFC 4180, with a header. NULL is an empty field, and the empty string is "".
+class CsvPrinter final : public ResultPrinter {
+ public:
+  CsvPrinter(Schema schema, absl::TimeZone zone) : schema_(std::move(schema)), zone_(zone) {}
+
+  void Append(const Batch& rows, std::string& out) override {
+    if (!std::exchange(started_, true)) AppendHeader(out);
+    for (size_t row = 0; row < rows.rows; ++row) {
+      for (size_t i = 0; i < schema_.size(); ++i) {
+        if (!rows.columns[i]->IsNull(row)) {
+          const size_t start = out.size();
+          AppendValueText(*rows.columns[i], row, schema_[i].type, zone_, TextStyle::kShow, out);
+          if (!schema_[i].type.IsNumeric()) QuoteFrom(start, out);
+        }
+        out += Separator(i);
+      }
+    }
+  }
+
+ private:
+  void AppendHeader(std::string& out) const {
+    for (size_t i = 0; i < schema_.size(); ++i) {
+      const size_t start = out.size();
+      QuoteFrom(start, out += schema_[i].name);
+      out += Separator(i);
+    }
+  }
+
+  char Separator(size_t column) const { return column + 1 < schema_.size() ? ',' : '\n'; }
+
+  static void QuoteFrom(size_t start, std::string& out) {
+    const std::string_view field = std::string_view(out).substr(start);
+    const auto special = [](char c) { return c == ',' || c == '"' || c == '\n' || c == '\r'; };
+    if (!field.empty() && std::ranges::none_of(field, special)) return;
+    out.replace(start, field.size(), absl::StrCat("\"", absl::StrReplaceAll(field, {{"\"", "\"\""}}), "\""));
+  }
+
+  const Schema schema_;
+  const absl::TimeZone zone_;
+  bool started_ = false;
+};
+
+// One object on each line.
+class JsonPrinter final : public ResultPrinter {
+ public:
+  JsonPrinter(Schema schema, absl::TimeZone zone) : row_type_(Type::Struct(std::move(schema))), zone_(zone) {}
+
+  void Append(const Batch& rows, std::string& out) override {
+    if (rows.rows == 0) return;
+    const ColumnPtr objects = MakeStruct(rows.rows, rows.columns);
+    for (size_t row = 0; row < rows.rows; ++row) {
+      AppendValueJson(*objects, row, row_type_, zone_, /*skip_null_fields=*/false, out);
+      out += '\n';
+    }
+  }
+
+ private:
+  const Type row_type_;
+  const absl::TimeZone zone_;
+};
+
+}  // namespace
+
+std::unique_ptr<ResultPrinter> NewResultPrinter(OutputFormat format, Schema schema, absl::TimeZone zone) {
+  if (format == OutputFormat::kCsv) return std::make_unique<CsvPrinter>(std::move(schema), zone);
+  if (format == OutputFormat::kJson) return std::make_unique<JsonPrinter>(std::move(schema), zone);
+  return std::make_unique<TablePrinter>(std::move(schema), zone);
+}
+
+Status WriteOutput(std::string_view text) {
+  std::string printable;
+  if (isatty(STDOUT_FILENO)) text = printable = Printable(text, /*keep_line_breaks=*/true);
+  if (fwrite(text.data(), 1, text.size(), stdout) == text.size() && fflush(stdout) == 0) return OkStatus();
+  if (errno == EINTR) return SqlError(kCancelled, "The query was cancelled.");
+  return errno == EPIPE ? SqlError(kOutputClosed, "The output was closed.") : FileError("write", "the output");
+}
+
+}  // namespace hearth::client

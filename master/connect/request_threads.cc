@@ -1,0 +1,66 @@
+#include "master/connect/request_threads.h"
+
+#include <algorithm>
+
+namespace hearth::connect {
+namespace {
+
+constexpr size_t kStackBytes = size_t{256} << 20;  // Address space; only the pages in use take memory.
+constexpr size_t kMaxThreads = 256;
+
+}  // namespace
+
+RequestThreads::~RequestThreads() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+    for (std::condition_variable* wake : idle_) wake->notify_one();
+    idle_.clear();
+  }
+  for (const pthread_t thread : threads_) pthread_join(thread, nullptr);
+}
+
+void RequestThreads::Run(std::move_only_function<void()> job) {
+  const std::lock_guard lock(mutex_);
+  jobs_.push_back(std::move(job));
+  if (!idle_.empty()) {
+    idle_.back()->notify_one();
+    idle_.pop_back();
+  } else if (threads_.size() < kMaxThreads && !stopping_) {
+    StartThread();
+  }
+}
+
+void RequestThreads::StartThread() {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, kStackBytes);
+  const auto work = [](void* self) -> void* {
+    static_cast<RequestThreads*>(self)->Work();
+    return nullptr;
+  };
+  // If the system has no more threads to give, the job waits for a running one.
+  if (pthread_t thread; pthread_create(&thread, &attributes, work, this) == 0) threads_.push_back(thread);
+  pthread_attr_destroy(&attributes);
+}
+
+void RequestThreads::Work() {
+  std::condition_variable wake;
+  std::unique_lock lock(mutex_);
+  while (!jobs_.empty() || !stopping_) {
+    if (jobs_.empty()) {
+      idle_.push_back(&wake);
+      wake.wait(lock);
+      std::erase(idle_, &wake);
+      continue;
+    }
+    std::move_only_function<void()> job = std::move(jobs_.front());
+    jobs_.pop_front();
+    lock.unlock();
+    job();
+    job = nullptr;
+    lock.lock();
+  }
+}
+
+}  // namespace hearth::connect

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <vector>
+
+namespace hearth::connect {
+
+// Threads for work that blocks or recurses through a plan. They start on demand and have large stacks. Thread-safe.
+class RequestThreads {
+ public:
+  // Finishes all jobs first.
+  ~RequestThreads();
+
+  // Waits in a queue only when hundreds of jobs are running. `job` must not throw.
+  void Run(std::move_only_function<void()> job);
+
+ private:
+  void StartThread();
+  void Work();
+
+  std::mutex mutex_;
+  std::deque<std::move_only_function<void()>> jobs_;
+  // The thread that ran last is woken first, since its stack and allocator are warm.
+  std::vector<std::condition_variable*> idle_;
+  std::vector<pthread_t> threads_;
+  bool stopping_ = false;
+};
+
+}  // namespace hearth::connect

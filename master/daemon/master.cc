@@ -1,0 +1,40 @@
+#include "master/daemon/master.h"
+
+#include "common/rpc/rpc.h"
+#include "master/daemon/local_files.h"
+#include "master/session/session.h"
+
+namespace hearth {
+
+Master::Master() = default;
+
+StatusOr<std::unique_ptr<Master>> Master::Start(const MasterOptions& options) {
+  std::unique_ptr<Master> master(new Master);
+  if (!options.state_dir.empty()) {
+    HEARTH_ASSIGN_OR_RETURN(master->state_lock_, LockStateFolder(options.state_dir, "master"));
+  }
+  master->engine_ = std::make_unique<Engine>(options.security, options.worker_timeout);
+  HEARTH_ASSIGN_OR_RETURN(master->sessions_,
+                          SessionManager::Open(*master->engine_, options.state_dir, options.settings));
+  master->service_ =
+      connect::Service::Create(*master->engine_, *master->sessions_, options.security.token, options.timeouts);
+  std::vector<grpc::Service*> services = {master->service_->grpc_service()};
+  if (!options.host.empty()) services.push_back(master->engine_->service());
+  HEARTH_ASSIGN_OR_RETURN(master->server_, RpcServer::Start(services, options.host, options.port, options.security,
+                                                            connect::kMaxMessageBytes));
+  return master;
+}
+
+Master::~Master() {
+  if (service_) service_->Stop();
+}
+
+int Master::port() const { return server_->port(); }
+
+std::shared_ptr<grpc::Channel> Master::InProcessChannel() const { return server_->InProcessChannel(); }
+
+Status Master::AddLocalWorker(std::shared_ptr<grpc::Channel> channel) {
+  return engine_->AddLocalWorker(std::move(channel));
+}
+
+}  // namespace hearth

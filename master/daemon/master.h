@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/time/time.h"
+#include "common/rpc/security.h"
+#include "common/settings/setting_table.h"
+#include "master/connect/service.h"
+
+namespace grpc {
+class Channel;
+}
+
+namespace hearth {
+
+class RpcServer;
+
+struct MasterOptions {
+  RpcSecurity security;
+  std::string host;        // Empty: no port is opened.
+  int port = 0;            // 0: a free one.
+  std::string state_dir;   // Empty: the catalog lasts only as long as the master.
+  SettingValues settings;  // What each session starts with.
+  absl::Duration worker_timeout = absl::Seconds(10);
+  connect::Timeouts timeouts;
+};
+
+// A running master, which serves clients and workers on one port. Destroying it cancels the queries in progress.
+class Master {
+ public:
+  // Fails if another master is using the state folder.
+  static StatusOr<std::unique_ptr<Master>> Start(const MasterOptions& options);
+  ~Master();
+
+  int port() const;
+  std::shared_ptr<grpc::Channel> InProcessChannel() const;
+  // The worker must outlive the master.
+  Status AddLocalWorker(std::shared_ptr<grpc::Channel> channel);
+
+ private:
+  Master();
+
+  // Each depends on those above it.
+  std::shared_ptr<void> state_lock_;
+  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<SessionManager> sessions_;
+  std::unique_ptr<connect::Service> service_;
+  std::unique_ptr<RpcServer> server_;
+};
+
+}  // namespace hearth
