@@ -11,6 +11,7 @@
 namespace hearth {
 
 class CachedPartition;
+class Residency;
 
 struct CacheKey {
   int64_t cache = 0;
@@ -47,8 +48,7 @@ class CacheStore {
   // Moves about so many bytes to disk, for SetMemoryLimit.
   void Reclaim(int64_t bytes);
 
-  class Residency;
-  const std::shared_ptr<Residency>& residency() const;
+  Residency& residency() const;
 
  private:
   struct State;

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <bit>
+
+#include "common/column/column.h"
+
+namespace hearth {
+
+inline constexpr RowIndex kNotFound = ~RowIndex{0};
+
+// Numbers distinct keys from 0, in order of arrival. The caller keeps the keys, and says whether number `id` is the
+// one in hand. Open addressing; a slot holds half the hash and the number, so growing reads no key.
+class HashIndex {
+ public:
+  HashIndex() { Reserve(0); }
+
+  size_t size() const { return size_; }
+  // Makes room for so many keys in all. Insert relies on it.
+  void Reserve(size_t keys);
+  void Prefetch(uint64_t hash) const { __builtin_prefetch(&slots_[hash >> shift_]); }
+
+  template <typename Matches>
+  RowIndex Find(uint64_t hash, const Matches& matches) const {
+    return static_cast<RowIndex>(slots_[Locate(hash, matches)]) - 1;
+  }
+  // A new key gets the number size().
+  template <typename Matches>
+  RowIndex Insert(uint64_t hash, const Matches& matches) {
+    uint64_t& slot = slots_[Locate(hash, matches)];
+    if (slot == 0) slot = (hash & kTagBits) | ++size_;
+    return static_cast<RowIndex>(slot) - 1;
+  }
+
+ private:
+  static constexpr uint64_t kTagBits = ~uint64_t{0} << 32;
+
+  template <typename Matches>
+  size_t Locate(uint64_t hash, const Matches& matches) const {
+    for (size_t i = hash >> shift_;; i = (i + 1) & (slots_.size() - 1)) {
+      const uint64_t slot = slots_[i];
+      if (slot == 0 || (((slot ^ hash) & kTagBits) == 0 && matches(static_cast<RowIndex>(slot) - 1))) return i;
+    }
+  }
+
+  Array<uint64_t> slots_;
+  int shift_ = 0;
+  size_t size_ = 0;
+};
+
+// Distinct strings, numbered from 0 in order of arrival.
+class StringTable {
+ public:
+  StringTable() { offsets_.Push(0); }
+
+  size_t size() const { return index_.size(); }
+  size_t bytes() const { return characters_.size() + offsets_.size() * sizeof(Offset); }
+  RowIndex Insert(std::string_view text);
+  RowIndex Find(std::string_view text) const;
+  // These take a flat column, treat a NULL as whatever its slot holds, and write a number for each row.
+  void Insert(const Column& column, RowIndex* ids);
+  void Find(const Column& column, RowIndex* ids) const;
+  // A copy of the strings.
+  ColumnPtr ToColumn() const;
+
+ private:
+  RowIndex Insert(std::string_view text, uint64_t hash);
+  RowIndex Find(std::string_view text, uint64_t hash) const;
+  std::string_view At(RowIndex id) const {
+    return {characters_.data() + offsets_[id], offsets_[id + 1] - offsets_[id]};
+  }
+
+  HashIndex index_;
+  Array<Offset> offsets_;
+  Array<char> characters_;
+};
+
+// Hashes a run of rows and prefetches their slots before visiting any, so that the cache misses overlap.
+template <typename Hash, typename Visitor>
+void ForEachHashed(const HashIndex& index, size_t begin, size_t end, const Hash& hash, const Visitor& visit) {
+  constexpr size_t kRun = 64;
+  uint64_t hashes[kRun];
+  for (; begin < end; begin += kRun) {
+    const size_t count = end - begin < kRun ? end - begin : kRun;
+    for (size_t i = 0; i < count; ++i) index.Prefetch(hashes[i] = hash(begin + i));
+    for (size_t i = 0; i < count; ++i) visit(begin + i, hashes[i]);
+  }
+}
+
+// The same for a visitor that inserts. Room is made a little at a time, so that few keys keep a small table.
+template <typename Hash, typename Visitor>
+void ForEachHashedGrowing(HashIndex& index, size_t rows, const Hash& hash, const Visitor& visit) {
+  constexpr size_t kStep = 512;
+  for (size_t begin = 0; begin < rows; begin += kStep) {
+    const size_t count = rows - begin < kStep ? rows - begin : kStep;
+    index.Reserve(index.size() + count);
+    ForEachHashed(index, begin, begin + count, hash, visit);
+  }
+}
+
+}  // namespace hearth

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "common/encoding/encoded_column.h"
+#include "worker/cache/block.h"
+#include "worker/cache/bounds.h"
+
+namespace hearth {
+
+struct CachedBatch {
+  size_t rows = 0;
+  std::vector<EncodedPtr> columns;
+  std::vector<ColumnBounds> bounds;
+  std::shared_ptr<Block> block;  // A buffer for each column.
+};
+
+// Immutable once it is in the store.
+class CachedPartition {
+ public:
+  int32_t id = 0;
+  std::vector<CachedBatch> batches;
+  int64_t shared_bytes = 0;  // Its part of the dictionaries, which stay in memory.
+};
+
+}  // namespace hearth
