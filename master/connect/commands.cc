@@ -147,17 +147,11 @@ StatusOr<ast::RelationPtr> Translator::CreateTable(const pb::Relation& relation)
   return created;
 }
 
-Status Translator::RunCommand(const pb::Command& command) {
-  if (command.has_remove_cached_remote_relation_command()) {
-    session_.PutRelation(command.remove_cached_remote_relation_command().relation().relation_id(), nullptr);
-    return OkStatus();
-  }
-  StatusOr<ast::StatementNode> node = SqlError(kInvalidPlan, "A command is missing.");
-  if (command.has_create_dataframe_view()) node = Command(command.create_dataframe_view());
-  if (command.has_write_operation()) node = Command(command.write_operation());
-  if (command.has_write_operation_v2()) node = Command(command.write_operation_v2());
-  if (!node.ok()) return node.status();
-  return request_.Execute({*std::move(node)}).status();
+StatusOr<ast::StatementNode> Translator::Command(const pb::Command& command) {
+  if (command.has_create_dataframe_view()) return Command(command.create_dataframe_view());
+  if (command.has_write_operation()) return Command(command.write_operation());
+  if (command.has_write_operation_v2()) return Command(command.write_operation_v2());
+  return SqlError(kInvalidPlan, "A command is missing.");
 }
 
 StatusOr<ast::StatementNode> Translator::Command(const pb::CreateDataFrameViewCommand& view) {

@@ -3,6 +3,7 @@
 #include "common/arrow/ipc.h"
 #include "common/column/builder.h"
 #include "common/column/reshape.h"
+#include "common/plan/walk.h"
 #include "master/connect/data_types.h"
 #include "master/connect/errors.h"
 #include "master/connect/handlers.h"
@@ -70,7 +71,7 @@ class Execution final : public ResponseSource {
     request_.emplace(session_->session(), cancellation);
     const pb::Plan plan = std::move(*message_.mutable_plan());
     if (plan.has_command()) return RunCommand(plan.command(), response);
-    HEARTH_RETURN_IF_ERROR(StartQuery(plan.root()));
+    HEARTH_RETURN_IF_ERROR(StartQuery(plan.root(), response));
     TypeToProto(Type::Struct(schema_), *response.mutable_schema());
     HEARTH_ASSIGN_OR_RETURN(const Batch rows, chunks_.Next());
     return AddRows(rows, response);  // Even if there are none, since clients need one batch.
@@ -82,10 +83,12 @@ class Execution final : public ResponseSource {
     return {request_->settings().time_zone, large && absl::EqualsIgnoreCase(*large, "true")};
   }
 
-  Status StartQuery(std::string_view bytes) {
+  Status StartQuery(std::string_view bytes, pb::ExecutePlanResponse& response) {
     pb::Relation root;
     HEARTH_RETURN_IF_ERROR(ParseMessage(bytes, kMaxPlanNesting, root));
-    HEARTH_ASSIGN_OR_RETURN(const ast::Statement statement, Translator(*request_, *session_).Statement(root));
+    Translator translator(*request_, *session_);
+    HEARTH_ASSIGN_OR_RETURN(const ast::Statement statement, translator.Statement(root));
+    HEARTH_RETURN_IF_ERROR(AddMetrics(translator, response));
     const auto* query = statement.As<ast::Query>();
     if (!query) {
       HEARTH_ASSIGN_OR_RETURN(ResultTable table, request_->Execute(statement));
@@ -122,8 +125,35 @@ class Execution final : public ResponseSource {
     HEARTH_RETURN_IF_ERROR(ParseMessage(bytes, kMaxPlanNesting, command));
     if (command.has_sql_command()) return RunSql(*command.mutable_sql_command(), response);
     if (command.has_checkpoint_command()) return Checkpoint(command.checkpoint_command(), response);
-    HEARTH_RETURN_IF_ERROR(Translator(*request_, *session_).RunCommand(command));
+    if (command.has_remove_cached_remote_relation_command()) {
+      session_->PutRelation(command.remove_cached_remote_relation_command().relation().relation_id(), nullptr);
+      return false;
+    }
+    Translator translator(*request_, *session_);
+    HEARTH_ASSIGN_OR_RETURN(ast::StatementNode node, translator.Command(command));
+    if (!command.has_create_dataframe_view()) HEARTH_RETURN_IF_ERROR(AddMetrics(translator, response));
+    HEARTH_RETURN_IF_ERROR(request_->Execute({std::move(node)}).status());
     return false;
+  }
+
+  // Each observation is a query of its own, run before the action, which may overwrite what it reads.
+  Status AddMetrics(const Translator& translator, pb::ExecutePlanResponse& response) {
+    for (const Translator::Observation& observation : translator.observations()) {
+      HEARTH_ASSIGN_OR_RETURN(const PlanPtr plan, request_->Analyze(observation.metrics));
+      if (!IsDeterministic(plan)) return SqlError(kUnsupportedFeature, "Hearth cannot observe() random values.");
+      HEARTH_ASSIGN_OR_RETURN(const ResultTable table, request_->Collect(plan));
+      if (table.rows.rows != 1) return SqlError(kInvalidPlan, "observe() takes only aggregates.");
+      pb::ExecutePlanResponse::ObservedMetrics& metrics = *response.add_observed_metrics();
+      metrics.set_name(observation.name);
+      metrics.set_plan_id(observation.plan_id);
+      for (size_t i = 0; i < table.schema.size(); ++i) {
+        pb::Expression::Literal literal;
+        HEARTH_RETURN_IF_ERROR(LiteralToProto(table.schema[i].type, table.rows.columns[i]->ValueAt(0), literal));
+        metrics.add_keys(table.schema[i].name);
+        metrics.add_values(literal.SerializeAsString());
+      }
+    }
+    return OkStatus();
   }
 
   // A query is only checked, and its relation handed back. A command runs, and its output is the relation.
@@ -152,7 +182,7 @@ class Execution final : public ResponseSource {
 
   // The rows are kept on the master, so that nothing can make them change.
   StatusOr<bool> Checkpoint(const pb::CheckpointCommand& command, pb::ExecutePlanResponse& response) {
-    HEARTH_RETURN_IF_ERROR(StartQuery(command.relation().SerializeAsString()));
+    HEARTH_RETURN_IF_ERROR(StartQuery(command.relation().SerializeAsString(), response));
     std::vector<Batch> parts = {BatchFromRows(schema_, {})};
     size_t bytes = 0;
     do {

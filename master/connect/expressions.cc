@@ -1,8 +1,7 @@
-// Column expressions and literals.
+// Column expressions.
 #include <limits>
 
 #include "absl/strings/ascii.h"
-#include "common/functions/text/numbers.h"
 #include "master/connect/data_types.h"
 #include "master/connect/errors.h"
 #include "master/connect/translator.h"
@@ -14,55 +13,6 @@ namespace {
 using ast::ExpressionKind;
 using Literal = pb::Expression::Literal;
 using Frame = pb::Expression::Window::WindowFrame;
-
-StatusOr<ast::ExpressionPtr> IntegerLiteral(const Type& type, Int128 value) {
-  if (!type.range().Contains({value, value}))
-    return SqlError(kInvalidPlan, "A literal is too large for {}.", type.ToSql());
-  return ast::Literal(type, Value::Integer(value));
-}
-
-// A literal has the least precision that holds it, whatever the client declares.
-StatusOr<ast::ExpressionPtr> DecimalLiteral(const Literal::Decimal& decimal) {
-  const std::optional<DecimalShape> shape = DecimalShapeOf(decimal.value());
-  if (!shape) return SqlError(kInvalidPlan, "`{}` is not a decimal number.", decimal.value());
-  const int scale = std::max(shape->scale, decimal.scale());
-  const int precision = std::max({shape->precision - shape->scale + scale, decimal.precision(), 1});
-  const auto unscaled = scale >= 0 && scale <= precision && precision <= Type::kMaxPrecision
-                            ? ParseDecimal(decimal.value(), precision, scale)
-                            : std::nullopt;
-  if (!unscaled) return SqlError(kInvalidPlan, "The decimal {} has more than 38 digits.", decimal.value());
-  return ast::Literal(Type::Decimal(precision, scale), Value::Integer(*unscaled));
-}
-
-// A call of `constructor`, cast to the declared type if there is one.
-StatusOr<ast::ExpressionPtr> Construct(std::string constructor, ast::Expressions args, const Literal& literal) {
-  ast::ExpressionPtr call = ast::Call(std::move(constructor), std::move(args));
-  Type type;
-  if (literal.has_data_type()) {
-    HEARTH_ASSIGN_OR_RETURN(type, TypeFromProto(literal.data_type()));
-  } else if (literal.array().has_element_type()) {
-    HEARTH_ASSIGN_OR_RETURN(const Type element, TypeFromProto(literal.array().element_type()));
-    type = Type::Array(element);
-  } else if (literal.struct_().has_struct_type()) {
-    HEARTH_ASSIGN_OR_RETURN(type, TypeFromProto(literal.struct_().struct_type()));
-  } else {
-    return call;
-  }
-  return ast::Cast(std::move(call), std::move(type));
-}
-
-StatusOr<ast::ExpressionPtr> NestedLiteral(const Literal& literal) {
-  if (literal.has_map()) {
-    HEARTH_ASSIGN_OR_RETURN(ast::Expressions keys, TranslateLiterals(literal.map().keys()));
-    HEARTH_ASSIGN_OR_RETURN(ast::Expressions values, TranslateLiterals(literal.map().values()));
-    return Construct("map_from_arrays", {ast::Call("array", std::move(keys)), ast::Call("array", std::move(values))},
-                     literal);
-  }
-  HEARTH_ASSIGN_OR_RETURN(
-      ast::Expressions items,
-      TranslateLiterals(literal.has_array() ? literal.array().elements() : literal.struct_().elements()));
-  return Construct(literal.has_array() ? "array" : "struct", std::move(items), literal);
-}
 
 template <typename Message>
 std::optional<int64_t> PlanIdOf(const Message& message) {
@@ -123,71 +73,9 @@ Status RespellSchema(ast::ExpressionPtr& argument) {
 
 }  // namespace
 
-ast::ExpressionPtr IntLiteral(int32_t value) { return ast::Literal(TypeId::kInt, Value::Integer(value)); }
-
-ast::ExpressionPtr LongLiteral(int64_t value) { return ast::Literal(TypeId::kLong, Value::Integer(value)); }
-
 StatusOr<ast::ExpressionPtr> NamedColumn(std::string_view name) {
   HEARTH_ASSIGN_OR_RETURN(ast::Name parts, ParseAttributeName(name));
   return ast::ColumnRef(std::move(parts));
-}
-
-StatusOr<ast::ExpressionPtr> TranslateLiteral(const Literal& literal) {
-  switch (literal.literal_type_case()) {
-    case Literal::kNull: {
-      HEARTH_ASSIGN_OR_RETURN(Type type, TypeFromProto(literal.null()));
-      return ast::Literal(std::move(type), Value());
-    }
-    case Literal::kBinary:
-      return ast::Literal(TypeId::kBinary, Value::Text(literal.binary()));
-    case Literal::kString:
-      return ast::StringLiteral(literal.string());
-    case Literal::kBoolean:
-      return IntegerLiteral(TypeId::kBoolean, literal.boolean());
-    case Literal::kByte:
-      return IntegerLiteral(TypeId::kByte, literal.byte());
-    case Literal::kShort:
-      return IntegerLiteral(TypeId::kShort, literal.short_());
-    case Literal::kInteger:
-      return IntLiteral(literal.integer());
-    case Literal::kLong:
-      return LongLiteral(literal.long_());
-    case Literal::kFloat:
-      return ast::Literal(TypeId::kFloat, Value::Real(literal.float_()));
-    case Literal::kDouble:
-      return ast::Literal(TypeId::kDouble, Value::Real(literal.double_()));
-    case Literal::kDecimal:
-      return DecimalLiteral(literal.decimal());
-    case Literal::kDate:
-      return IntegerLiteral(TypeId::kDate, literal.date());
-    case Literal::kTimestamp:
-      return IntegerLiteral(TypeId::kTimestamp, literal.timestamp());
-    case Literal::kTimestampNtz:
-      return IntegerLiteral(TypeId::kTimestampNtz, literal.timestamp_ntz());
-    case Literal::kYearMonthInterval:
-      return IntegerLiteral(TypeId::kYearMonthInterval, literal.year_month_interval());
-    case Literal::kDayTimeInterval:
-      return IntegerLiteral(TypeId::kDayTimeInterval, literal.day_time_interval());
-    case Literal::kCalendarInterval: {
-      const Literal::CalendarInterval& parts = literal.calendar_interval();
-      return IntegerLiteral(TypeId::kCalendarInterval,
-                            CalendarInterval{parts.months(), parts.days(), parts.microseconds()}.Pack());
-    }
-    case Literal::kArray:
-    case Literal::kMap:
-    case Literal::kStruct:
-      return NestedLiteral(literal);
-    default:
-      return SqlError(kInvalidPlan, "A literal has no value.");
-  }
-}
-
-StatusOr<ast::Expressions> TranslateLiterals(const Repeated<Literal>& literals) {
-  ast::Expressions all;
-  for (const Literal& literal : literals) {
-    HEARTH_ASSIGN_OR_RETURN(all.emplace_back(), TranslateLiteral(literal));
-  }
-  return all;
 }
 
 StatusOr<ast::ExpressionPtr> Translator::Expression(const pb::Expression& expression) {

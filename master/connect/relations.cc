@@ -243,7 +243,9 @@ StatusOr<RelationPtr> Translator::WithoutId(const pb::Relation& relation) {
     case Case::kSampleBy:
       return Report(relation.sample_by());
     case Case::kCollectMetrics:
-      return SqlError(kUnsupportedFeature, "Hearth does not support observe().");
+      return Observe(relation.collect_metrics(), relation.common().plan_id());
+    case Case::kTranspose:
+      return Report(relation.transpose());
     default:
       return SqlError(kInvalidPlan, "A relation is missing.");
   }

@@ -1,7 +1,9 @@
-// show(), and the statistics of DataFrame.stat, which are written here as ordinary queries.
+// show(), transpose(), observe() and the statistics of DataFrame.stat, in terms of ordinary queries.
 #include <cmath>
 #include <limits>
 
+#include "common/column/builder.h"
+#include "common/functions/coercion.h"
 #include "master/connect/errors.h"
 #include "master/connect/show.h"
 #include "master/connect/translator.h"
@@ -53,6 +55,33 @@ RelationPtr FrequentValues(RelationPtr input, const ExpressionPtr& column, doubl
       ast::Share({.kind = ast::ExpressionKind::kExtract, .args = {std::move(boxed), ast::StringLiteral("value")}});
   return ast::MakeRelation(ast::Select{.columns = {ast::As(std::move(values), std::move(name))}},
                            {std::move(frequent)});
+}
+
+constexpr int32_t kMaxTransposedRows = 500;
+
+StatusOr<Type> CommonValueType(const Schema& values, bool ansi) {
+  constexpr ErrorClass kNoCommonType{"TRANSPOSE_NO_LEAST_COMMON_TYPE", "42K09", ErrorKind::kAnalysis};
+  Type common = values.empty() ? TypeId::kString : values[0].type;
+  for (const Field& field : values) {
+    std::optional<Type> wider = CommonType(common, field.type, ansi);
+    if (!wider) return SqlError(kNoCommonType, "{} and {} have no common type.", common.ToSql(), field.type.ToSql());
+    common = *std::move(wider);
+  }
+  return common;
+}
+
+// The first column names the new columns, and the others, all of `type`, become rows.
+ResultTable Transposed(const ResultTable& table, const Type& type) {
+  Schema schema = {{"key", TypeId::kString, false}};
+  for (size_t row = 0; row < table.rows.rows; ++row) {
+    schema.push_back({std::string(table.rows.columns[0]->TextAt(row)), type});
+  }
+  std::vector<std::vector<Value>> rows;
+  for (size_t column = 1; column < table.schema.size(); ++column) {
+    rows.push_back({Value::Text(table.schema[column].name)});
+    for (size_t row = 0; row < table.rows.rows; ++row) rows.back().push_back(table.rows.columns[column]->ValueAt(row));
+  }
+  return {schema, BatchFromRows(schema, rows)};
 }
 
 }  // namespace
@@ -144,6 +173,41 @@ StatusOr<RelationPtr> Translator::Report(const pb::StatSampleBy& sample) {
   ExpressionPtr fraction = branches.empty() ? DoubleLiteral(0) : Call("when", std::move(branches));
   return Over(sample.input(),
               ast::Filter{Call("<", {Call("rand", {LongLiteral(sample.seed())}), std::move(fraction)})});
+}
+
+StatusOr<RelationPtr> Translator::Report(const pb::Transpose& transpose) {
+  constexpr ErrorClass kBadIndex{"TRANSPOSE_INVALID_INDEX_COLUMN", "42804", ErrorKind::kAnalysis};
+  constexpr ErrorClass kTooManyRows{"TRANSPOSE_EXCEED_ROW_LIMIT", "54006", ErrorKind::kAnalysis};
+  HEARTH_ASSIGN_OR_RETURN(RelationPtr input, Relation(transpose.input()));
+  HEARTH_ASSIGN_OR_RETURN(const PlanPtr whole, request_.Analyze(input));
+  HEARTH_ASSIGN_OR_RETURN(ast::Expressions index, Expressions(transpose.index_columns()));
+  if (index.empty() && !whole->output.empty()) index = {ast::ColumnRef({whole->output[0].name})};
+  if (index.size() != 1) return SqlError(kBadIndex, "transpose() needs exactly one index column.");
+
+  HEARTH_ASSIGN_OR_RETURN(const PlanPtr values,
+                          request_.Analyze(ast::MakeRelation(ast::DropColumns{{}, index}, {input})));
+  HEARTH_ASSIGN_OR_RETURN(const Type type, CommonValueType(SchemaOf(values->output), request_.eval().ansi));
+  ast::Expressions columns = {ast::Cast(index[0], TypeId::kString)};
+  for (const Attribute& value : values->output) {
+    columns.push_back(ast::As(ast::Cast(ast::ColumnRef({value.name}), type), value.name));
+  }
+  input = ast::MakeRelation(ast::Filter{Call("isnotnull", index)}, {input});
+  input = ast::MakeRelation(ast::Sort{.keys = {{index[0]}}}, {input});
+  input = ast::MakeRelation(ast::Limit{.count = IntLiteral(kMaxTransposedRows + 1)}, {input});
+  HEARTH_ASSIGN_OR_RETURN(const PlanPtr plan, request_.Analyze(ast::MakeRelation(ast::Select{columns}, {input})));
+  HEARTH_ASSIGN_OR_RETURN(const ResultTable table, request_.Collect(plan));
+  if (table.rows.rows > kMaxTransposedRows) {
+    return SqlError(kTooManyRows, "transpose() takes at most {} rows.", kMaxTransposedRows);
+  }
+  return RelationOf(Transposed(table, type));
+}
+
+StatusOr<RelationPtr> Translator::Observe(const pb::CollectMetrics& collect, int64_t plan_id) {
+  HEARTH_ASSIGN_OR_RETURN(RelationPtr input, Relation(collect.input()));
+  HEARTH_ASSIGN_OR_RETURN(ast::Expressions metrics, Expressions(collect.metrics()));
+  const ast::Select aggregate{.columns = std::move(metrics), .group_by = ast::Grouping{}};
+  observations_.push_back({collect.name(), plan_id, ast::MakeRelation(aggregate, {input})});
+  return input;
 }
 
 }  // namespace hearth::connect

@@ -27,8 +27,16 @@ class Translator {
   // As Relation, except that SQL text may be any statement.
   StatusOr<ast::Statement> Statement(const pb::Relation& relation);
 
-  // commands.cc. For all commands that have no result.
-  Status RunCommand(const pb::Command& command);
+  // commands.cc. For views and writes.
+  StatusOr<ast::StatementNode> Command(const pb::Command& command);
+
+  // What the observe() calls met so far ask for.
+  struct Observation {
+    std::string name;
+    int64_t plan_id = 0;
+    ast::RelationPtr metrics;  // Gives one row.
+  };
+  const std::vector<Observation>& observations() const { return observations_; }
 
  private:
   // relations.cc
@@ -67,6 +75,8 @@ class Translator {
   StatusOr<ast::RelationPtr> Report(const pb::StatCrosstab& crosstab);
   StatusOr<ast::RelationPtr> Report(const pb::StatFreqItems& items);
   StatusOr<ast::RelationPtr> Report(const pb::StatSampleBy& sample);
+  StatusOr<ast::RelationPtr> Report(const pb::Transpose& transpose);
+  StatusOr<ast::RelationPtr> Observe(const pb::CollectMetrics& collect, int64_t plan_id);
   StatusOr<ResultTable> FirstRows(const pb::Relation& input, int32_t count);
 
   // commands.cc
@@ -92,12 +102,16 @@ class Translator {
   ClientSession& session_;
   // The frames that subqueries may name, by plan id.
   std::map<int64_t, ast::RelationPtr> references_;
+  std::vector<Observation> observations_;
 };
 
 // expressions.cc
+StatusOr<ast::ExpressionPtr> NamedColumn(std::string_view name);
+
+// literals.cc
 StatusOr<ast::ExpressionPtr> TranslateLiteral(const pb::Expression::Literal& literal);
 StatusOr<ast::Expressions> TranslateLiterals(const Repeated<pb::Expression::Literal>& literals);
-StatusOr<ast::ExpressionPtr> NamedColumn(std::string_view name);
+Status LiteralToProto(const Type& type, const Value& value, pb::Expression::Literal& out);
 ast::ExpressionPtr IntLiteral(int32_t value);
 ast::ExpressionPtr LongLiteral(int64_t value);
 
