@@ -283,6 +283,23 @@ void PackKey(const void* in, int width, size_t n, int64_t base, int shift, bool 
   });
 }
 
+size_t RankWords(RankedWord* words, size_t count) {
+  uint32_t rank = 0;
+  for (size_t i = 0; i < count; ++i) {
+    words[i].rank = rank;
+    rank += __builtin_popcount(words[i].bits);
+  }
+  return rank;
+}
+
+void LookUpRanks(const RankedWord* words, size_t count, uint32_t* bits, size_t n) {
+  for (size_t i = 0; i < n; ++i) {
+    const RankedWord word = words[bits[i] / 32 & (count - 1)];
+    const uint32_t up_to_it = word.bits << (31 - bits[i] % 32);
+    bits[i] = (word.rank + __builtin_popcount(up_to_it) - 1) | ((up_to_it >> 31) - 1);
+  }
+}
+
 // Calls visit(d, first value, first packed lane, shift) for each vector's worth of `n` values.
 template <typename U, typename Visitor>
 HWY_INLINE void ForEachPackedVector(size_t n, int bits, Visitor visit) {
@@ -345,6 +362,8 @@ SimdKernels MakeKernels() {
           .sum = Sum,
           .sum_few_groups = SumFewGroups,
           .pack_key = PackKey,
+          .rank_words = RankWords,
+          .look_up_ranks = LookUpRanks,
           .pack = Pack,
           .unpack = Unpack};
 }

@@ -10,6 +10,12 @@ namespace hearth {
 enum class ArithmeticOp : uint8_t { kAdd, kSubtract, kMultiply };
 enum class MaskOp : uint8_t { kAnd, kOr, kAndNot, kXor };
 
+// 32 bits of a bitmap, and how many bits are set before them.
+struct RankedWord {
+  uint32_t bits;
+  uint32_t rank;
+};
+
 // Loops over signed integers of `width` bytes, over doubles, and over masks, whose bytes are 0 or 1.
 // They may read and write up to Buffer::kPadding bytes past the end of an array. Integer arithmetic wraps.
 struct SimdKernels {
@@ -46,6 +52,12 @@ struct SimdKernels {
                          int64_t* sums);
   // out[i] |= (in[i] - base) << shift, or = if `first`, into words of 4 or 8 bytes.
   void (*pack_key)(const void* in, int width, size_t n, int64_t base, int shift, bool first, void* out, int out_width);
+
+  // Fills in the ranks, and returns how many bits are set in all.
+  size_t (*rank_words)(RankedWord* words, size_t count);
+  // Replaces each bit number, modulo the bitmap's size, with its rank, or with ~0 if it is clear. `count` is a power
+  // of two.
+  void (*look_up_ranks)(const RankedWord* words, size_t count, uint32_t* bits, size_t n);
 
   // Bit-packing in lanes of `width` bytes, up to 8: value i continues the bits of lane i % (kPackedRowBytes / width).
   // `pack` stores in[i] - base into zeroed memory, and `unpack` yields base + step * what was stored.

@@ -47,7 +47,7 @@ struct TaskContext {
 
 // Runs an optimized fragment over this task's rows alone, on the pool, and returns when `sink` has finished. The
 // calling thread must not be one of the pool's. Joins pass filters on their keys to the scans below them.
-// Returns the metrics of each node, in pre-order.
+// Returns the metrics of each node, in a pre-order that enters each shared subplan only the first time.
 StatusOr<std::vector<OperatorMetrics>> ExecuteFragment(const PlanPtr& fragment, const TaskContext& task, Sink& sink);
 
 }  // namespace hearth

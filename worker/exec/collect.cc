@@ -1,0 +1,40 @@
+#include "worker/exec/collect.h"
+
+#include "common/column/reshape.h"
+
+namespace hearth {
+namespace {
+
+class CollectWriter : public MorselWriter {
+ public:
+  CollectWriter(std::vector<PartitionBatch>& out, int32_t partition) : out_(out), partition_(partition) {}
+
+  StatusOr<bool> Write(Batch batch) override {
+    out_.push_back({partition_, Compact(batch)});
+    return true;
+  }
+
+ private:
+  std::vector<PartitionBatch>& out_;
+  int32_t partition_;
+};
+
+}  // namespace
+
+StatusOr<std::unique_ptr<MorselWriter>> CollectSink::Open(const Morsel& morsel) {
+  const std::lock_guard lock(mutex_);
+  if (morsels_.size() <= morsel.index) morsels_.resize(morsel.index + 1);
+  morsels_[morsel.index] = std::make_unique<std::vector<PartitionBatch>>();
+  return std::make_unique<CollectWriter>(*morsels_[morsel.index], morsel.position.partition);
+}
+
+std::vector<PartitionBatch> CollectSink::TakeBatches() {
+  std::vector<PartitionBatch> batches;
+  for (const auto& morsel : morsels_) {
+    if (morsel) std::move(morsel->begin(), morsel->end(), std::back_inserter(batches));
+  }
+  morsels_.clear();
+  return batches;
+}
+
+}  // namespace hearth

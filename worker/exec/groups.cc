@@ -1,0 +1,134 @@
+#include "worker/exec/groups.h"
+
+#include "common/column/reshape.h"
+#include "worker/exec/accumulators.h"
+#include "worker/exec/thread_pool.h"
+
+namespace hearth {
+
+StatusOr<std::unique_ptr<Groups>> Groups::Make(size_t keys, const Exprs& calls, const EvalContext& context) {
+  std::unique_ptr<Groups> groups(new Groups(keys));
+  groups->size_ = keys == 0;
+  for (const ExprPtr& expr : calls) {
+    Call& call = groups->calls_.emplace_back(expr);
+    HEARTH_ASSIGN_OR_RETURN(call.accumulator, MakeAccumulator(*expr, context));
+    call.accumulator->Resize(groups->size_);
+    if (expr->distinct) call.seen = std::make_unique<GroupTable>(1 + expr->args.size());
+  }
+  if (keys == 0) groups->chunks_.push_back({0, Batch{.rows = 1}, Selection(1)});
+  return groups;
+}
+
+Status Groups::Add(const Batch& batch) {
+  std::span<const ColumnPtr> columns = batch.columns;
+  Array<RowIndex> ids;
+  if (key_count_ > 0) {
+    ids = table_.Insert(columns.first(key_count_), new_rows_);
+    size_ = table_.size();
+    if (!new_rows_.empty()) {
+      const Batch keys{Columns(columns.begin(), columns.begin() + key_count_), batch.rows};
+      open_keys_.push_back(Compact(new_rows_.size() == batch.rows ? keys : Take(keys, new_rows_)));
+      open_rows_ += new_rows_.size();
+      if (2 * open_rows_ > kBatchRows) CloseChunk();
+    }
+  } else if (zeros_.size() < batch.rows) {
+    zeros_.Resize(batch.rows, 0);
+  }
+  const Rows groups = key_count_ > 0 ? Rows(ids) : Rows(zeros_.data(), batch.rows);
+  columns = columns.subspan(key_count_);
+  for (Call& call : calls_) {
+    call.accumulator->Resize(size_);
+    const auto args = columns.first(call.expr->args.size());
+    columns = columns.subspan(args.size());
+    if (!call.expr->filter) {
+      HEARTH_RETURN_IF_ERROR(Update(call, args, groups));
+      continue;
+    }
+    const Selection passed = Selection::Where(*columns[0]);
+    columns = columns.subspan(1);
+    Array<RowIndex> kept;
+    kept.Append(groups.data(), groups.size());
+    KeepRows(passed, kept);
+    HEARTH_RETURN_IF_ERROR(Update(call, passed.Apply(Batch{Columns(args.begin(), args.end())}).columns, kept));
+  }
+  return OkStatus();
+}
+
+Status Groups::Update(Call& call, std::span<const ColumnPtr> args, Rows groups) {
+  if (groups.empty()) return OkStatus();
+  if (!call.seen) return call.accumulator->Update(args, groups);
+  const Range range{0, static_cast<Int128>(size_ - 1)};
+  Batch pairs{
+      {MakeIntegers(groups.size(), sizeof(RowIndex), range, Buffer::CopyOf(groups.data(), groups.size_bytes()))},
+      groups.size()};
+  pairs.columns.insert(pairs.columns.end(), args.begin(), args.end());
+  call.seen->Insert(pairs.columns, new_rows_);
+  if (new_rows_.empty()) return OkStatus();
+  const Batch& fresh = call.seen_rows.emplace_back(Compact(Take(pairs, new_rows_)));
+  return call.accumulator->Update(std::span(fresh.columns).subspan(1),
+                                  Rows(fresh.columns[0]->data.data<RowIndex>(), fresh.rows));
+}
+
+void Groups::CloseChunk() {
+  if (open_rows_ == 0) return;
+  chunks_.push_back({size_ - open_rows_, Concatenate(open_keys_), Selection(open_rows_)});
+  open_keys_.clear();
+  open_rows_ = 0;
+}
+
+void Groups::Seal() { CloseChunk(); }
+
+Status Groups::Absorb(Groups& other, ThreadPool& pool) {
+  std::vector<Array<RowIndex>> from(other.chunks_.size()), to(other.chunks_.size());
+  HEARTH_RETURN_IF_ERROR(pool.ForEach(other.chunks_.size(), [&](size_t i, int) {
+    KeyChunk& chunk = other.chunks_[i];
+    if (chunk.live.count() == 0) return OkStatus();
+    to[i] = key_count_ > 0 ? table_.Find(chunk.live.Apply(chunk.keys).columns) : Array<RowIndex>(1, 0);
+    const Selection found = FoundRows(to[i]);
+    KeepRows(found, to[i]);
+    Selection taken = chunk.live;
+    taken.Refine(found);
+    for (const RowIndex row : taken.rows()) from[i].Push(chunk.first_group + row);
+    chunk.live.Refine(found.Complement());
+    return OkStatus();
+  }));
+  for (size_t i = 1; i < from.size(); ++i) {
+    from[0].Append(from[i].data(), from[i].size());
+    to[0].Append(to[i].data(), to[i].size());
+  }
+  if (from.empty() || from[0].empty()) return OkStatus();
+  for (size_t i = 0; i < calls_.size(); ++i) {
+    if (!calls_[i].seen) continue;
+    Array<RowIndex> own_group(other.size_, kNotFound);
+    for (size_t j = 0; j < from[0].size(); ++j) own_group[from[0][j]] = to[0][j];
+    HEARTH_RETURN_IF_ERROR(AbsorbDistinct(calls_[i], other.calls_[i], own_group));
+  }
+  return pool.ForEach(calls_.size(), [&](size_t i, int) {
+    return calls_[i].seen ? OkStatus() : calls_[i].accumulator->Merge(*other.calls_[i].accumulator, from[0], to[0]);
+  });
+}
+
+// Results cannot be merged, as both sides may have counted a value. The other side's values are offered again.
+Status Groups::AbsorbDistinct(Call& call, const Call& other, const Array<RowIndex>& own_group) {
+  for (const Batch& pairs : other.seen_rows) {
+    Array<RowIndex> groups(pairs.rows);
+    for (size_t i = 0; i < pairs.rows; ++i) groups[i] = own_group[pairs.columns[0]->data.data<RowIndex>()[i]];
+    const Selection moved = FoundRows(groups);
+    KeepRows(moved, groups);
+    const Batch args = moved.Apply(pairs);
+    HEARTH_RETURN_IF_ERROR(Update(call, std::span(args.columns).subspan(1), groups));
+  }
+  return OkStatus();
+}
+
+StatusOr<Batch> Groups::Chunk(size_t index) const {
+  const KeyChunk& chunk = chunks_[index];
+  if (chunk.live.count() == 0) return Batch{};
+  Batch result = chunk.keys;
+  for (const Call& call : calls_) {
+    HEARTH_ASSIGN_OR_RETURN(result.columns.emplace_back(), call.accumulator->Finish(chunk.first_group, result.rows));
+  }
+  return chunk.live.Apply(result);
+}
+
+}  // namespace hearth

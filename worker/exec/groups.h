@@ -1,0 +1,58 @@
+#pragma once
+
+#include "common/expr/accumulator.h"
+#include "common/expr/function.h"
+#include "worker/exec/keys/group_table.h"
+
+namespace hearth {
+
+class ThreadPool;
+
+// The groups that one lane has seen, with their aggregates. Not thread-safe, but for Chunk.
+class Groups {
+ public:
+  // Its input has `keys` columns, and then each call's arguments and, if it has one, its filter.
+  static StatusOr<std::unique_ptr<Groups>> Make(size_t keys, const Exprs& calls, const EvalContext& context);
+
+  size_t size() const { return size_; }
+  Status Add(const Batch& batch);
+  // After the last Add.
+  void Seal();
+  // Takes over those groups of `other` that are here too. Both must be sealed.
+  Status Absorb(Groups& other, ThreadPool& pool);
+
+  size_t chunks() const { return chunks_.size(); }
+  // Some of the groups that were not taken over: their keys, and then their results.
+  StatusOr<Batch> Chunk(size_t index) const;
+
+ private:
+  struct Call {
+    ExprPtr expr;
+    std::unique_ptr<Accumulator> accumulator;
+    // For DISTINCT: each pair of group and arguments that has been counted.
+    std::unique_ptr<GroupTable> seen;
+    std::vector<Batch> seen_rows;
+  };
+  struct KeyChunk {
+    size_t first_group = 0;
+    Batch keys;
+    Selection live;
+  };
+
+  explicit Groups(size_t keys) : key_count_(keys), table_(keys) {}
+  Status Update(Call& call, std::span<const ColumnPtr> args, Rows groups);
+  Status AbsorbDistinct(Call& call, const Call& other, const Array<RowIndex>& own_group);
+  void CloseChunk();
+
+  size_t key_count_;
+  GroupTable table_;
+  size_t size_ = 0;
+  std::vector<Call> calls_;
+  std::vector<KeyChunk> chunks_;
+  std::vector<Batch> open_keys_;
+  size_t open_rows_ = 0;
+  Array<RowIndex> new_rows_;
+  Array<RowIndex> zeros_;
+};
+
+}  // namespace hearth

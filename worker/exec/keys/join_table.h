@@ -1,0 +1,45 @@
+#pragma once
+
+#include "common/column/selection.h"
+#include "common/simd/kernels.h"
+#include "worker/exec/keys/key_layout.h"
+
+namespace hearth {
+
+// The rows of a join's build side, by key. Each distinct key has a number, found through an array if keys are dense,
+// by counting bits in a bitmap if they are fairly dense, and by hashing otherwise. Immutable.
+class JoinTable {
+ public:
+  // A row with a NULL in key i matches nothing, unless nulls_equal[i]. With no keys, all rows match everything.
+  JoinTable(std::span<const ColumnPtr> keys, size_t rows, std::vector<bool> nulls_equal);
+
+  size_t key_count() const { return key_count_; }
+  // Whether no key has two rows.
+  bool unique() const { return starts_.empty(); }
+  // The number of each row's key, or kNotFound.
+  Array<RowIndex> Find(std::span<const ColumnPtr> keys, size_t rows, KeyMemo& memo) const;
+  // The build rows of key k are RowAt(First(k)) and so on, up to First(k + 1).
+  size_t First(RowIndex key) const { return unique() ? key : starts_[key]; }
+  RowIndex RowAt(size_t position) const { return rows_.empty() ? position : rows_[position]; }
+  // Replaces positions with build rows.
+  void ToRows(Array<RowIndex>& positions) const;
+
+ private:
+  Selection MatchableRows(std::span<const ColumnPtr> keys, size_t rows) const;
+  Array<RowIndex> NumberKeys(const KeyParts& parts, size_t rows);
+  void LookUpRanks(Array<RowIndex>& packed) const;
+  void GroupRows(const Array<RowIndex>& key_of_row, const Selection& usable);
+
+  std::vector<bool> nulls_equal_;
+  KeyEncoder encoder_;
+  KeyLayout layout_;
+  size_t key_count_ = 0;
+  Array<RowIndex> array_;
+  Array<RankedWord> ranks_;
+  WordTable hashed_;
+  KeyWords known_;
+  Array<RowIndex> starts_;
+  Array<RowIndex> rows_;  // Empty if it would count 0, 1, 2.
+};
+
+}  // namespace hearth

@@ -1,0 +1,173 @@
+// The operators that compute columns: Project, Expand and Generate.
+
+#include <algorithm>
+
+#include "common/column/reshape.h"
+#include "worker/exec/execution.h"
+#include "worker/exec/lane_evaluators.h"
+
+namespace hearth {
+namespace {
+
+class PickOperator : public Operator {
+ public:
+  explicit PickOperator(std::vector<size_t> picked) : picked_(std::move(picked)) {}
+
+  StatusOr<bool> Process(Batch batch, int, RowPosition, const BatchConsumer& emit) override {
+    Batch result{.rows = batch.rows};
+    result.columns.reserve(picked_.size());
+    for (const size_t index : picked_) result.columns.push_back(batch.columns[index]);
+    return emit(std::move(result));
+  }
+
+ private:
+  std::vector<size_t> picked_;
+};
+
+// Yields a batch for each `width` of its expressions, so that projections share what they have in common.
+class ComputeOperator : public Operator {
+ public:
+  ComputeOperator(Exprs exprs, size_t projections, const Attributes& input, const EvalContext& context)
+      : projections_(projections), width_(exprs.size() / projections), evaluators_(std::move(exprs), input, context) {}
+
+  StatusOr<bool> Process(Batch batch, int lane, RowPosition position, const BatchConsumer& emit) override {
+    HEARTH_ASSIGN_OR_RETURN(Columns columns, evaluators_.Evaluate(batch, lane, position));
+    for (size_t i = 0; i < projections_; ++i) {
+      const auto first = std::make_move_iterator(columns.begin() + i * width_);
+      HEARTH_ASSIGN_OR_RETURN(const bool more, emit({Columns(first, first + width_), batch.rows}));
+      if (!more) return false;
+    }
+    return true;
+  }
+
+ private:
+  size_t projections_;
+  size_t width_;
+  LaneEvaluators evaluators_;
+};
+
+// Its input ends with the list, and its output with the position and the element.
+class GenerateOperator : public Operator {
+ public:
+  explicit GenerateOperator(bool outer) : outer_(outer) {}
+
+  StatusOr<bool> Process(Batch batch, int, RowPosition, const BatchConsumer& emit) override {
+    const ColumnPtr lists = batch.columns.back();
+    batch.columns.pop_back();
+    const Column& flat = lists->flat();
+    Array<RowIndex> rows, elements, positions;
+    Array<uint8_t> missing;
+    const auto flush = [&] {
+      const size_t count = rows.size();
+      Batch result = Take(batch, rows);
+      rows.Clear();
+      const Buffer nulls = outer_ ? missing.Release() : Buffer();
+      result.columns.push_back(MakeNarrowIntegers(count, sizeof(RowIndex), positions.Release(), nulls));
+      result.columns.push_back(
+          MakeDictionary(flat.children[0], MakeNarrowIntegers(count, sizeof(RowIndex), elements.Release(), nulls)));
+      return emit(std::move(result));
+    };
+    for (size_t row = 0; row < batch.rows; ++row) {
+      const Offset* ends = flat.offsets.data<Offset>() + lists->FlatRow(row);
+      const size_t length = lists->IsNull(row) ? 0 : ends[1] - ends[0];
+      for (size_t i = 0; i < std::max<size_t>(length, outer_); ++i) {
+        rows.Push(row);
+        positions.Push(i);
+        elements.Push(ends[0] + i);
+        if (outer_) missing.Push(length == 0);
+        if (rows.size() < kBatchRows) continue;
+        HEARTH_ASSIGN_OR_RETURN(const bool more, flush());
+        if (!more) return false;
+      }
+    }
+    return rows.empty() ? true : flush();
+  }
+
+ private:
+  bool outer_;
+};
+
+void AppendComputation(Pipeline& pipeline, const Exprs& exprs, size_t projections, const EvalContext& context,
+                       Attributes output, Counters* counters) {
+  const auto numbers_rows = [](const ExprPtr& expr) {
+    return AnyNode(*expr, [](const Expr& node) { return node.IsCall("monotonically_increasing_id"); });
+  };
+  if (std::ranges::any_of(exprs, numbers_rows)) {
+    for (Stream& stream : pipeline.streams) stream.numbers_rows = true;
+  }
+  pipeline.Append(std::make_shared<ComputeOperator>(exprs, projections, pipeline.output, context), std::move(output),
+                  counters);
+}
+
+}  // namespace
+
+void AppendProjection(Pipeline& pipeline, const Exprs& exprs, const EvalContext& context, Attributes output,
+                      Counters* counters) {
+  for (size_t i = output.size(); i < exprs.size(); ++i) output.push_back(NameExpr("", exprs[i]).attribute);
+  if (!std::ranges::all_of(exprs, &Expr::is_column))
+    return AppendComputation(pipeline, exprs, 1, context, std::move(output), counters);
+  absl::flat_hash_map<ColumnId, size_t> positions;
+  for (size_t i = 0; i < pipeline.output.size(); ++i) positions.emplace(pipeline.output[i].id, i);
+  std::vector<size_t> picked;
+  bool unchanged = !counters && exprs.size() == pipeline.output.size();
+  for (const ExprPtr& expr : exprs) {
+    const auto found = positions.find(expr->column);
+    picked.push_back(found != positions.end() ? found->second : pipeline.IndexOf(expr->column));
+    unchanged &= picked.back() + 1 == picked.size();
+  }
+  if (unchanged) {
+    pipeline.output = std::move(output);
+  } else {
+    pipeline.Append(std::make_shared<PickOperator>(std::move(picked)), std::move(output), counters);
+  }
+}
+
+StatusOr<Pipeline> StartProject(Execution& execution, const Plan& plan, const Demand& demand) {
+  const std::vector<NamedExpr>& columns = plan.As<Project>()->columns;
+  Demand below;
+  Exprs exprs;
+  Attributes output;
+  bool deterministic = true;
+  for (const NamedExpr& column : columns) {
+    if (!demand.columns.contains(column.attribute.id)) continue;
+    below.Add(*column.expr);
+    exprs.push_back(column.expr);
+    output.push_back(column.attribute);
+    deterministic &= IsDeterministic(*column.expr);
+  }
+  // Dropping rows sooner would change which random numbers the others get.
+  if (deterministic) below.filters = demand.FiltersThrough(columns);
+  HEARTH_ASSIGN_OR_RETURN(Pipeline pipeline, execution.Start(plan.input(), std::move(below)));
+  AppendProjection(pipeline, exprs, execution.eval(), std::move(output), &execution.counters(plan));
+  return pipeline;
+}
+
+StatusOr<Pipeline> StartExpand(Execution& execution, const Plan& plan, const Demand& demand) {
+  const std::vector<Exprs>& projections = plan.As<Expand>()->projections;
+  Demand below;
+  Exprs exprs;
+  for (const Exprs& projection : projections) {
+    for (size_t i = 0; i < projection.size(); ++i) {
+      if (demand.columns.contains(plan.output[i].id)) below.Add(*exprs.emplace_back(projection[i]));
+    }
+  }
+  if (projections.empty()) return Pipeline{.output = plan.output};
+  HEARTH_ASSIGN_OR_RETURN(Pipeline pipeline, execution.Start(plan.input(), std::move(below)));
+  AppendComputation(pipeline, exprs, projections.size(), execution.eval(), demand.Among(plan.output),
+                    &execution.counters(plan));
+  return pipeline;
+}
+
+StatusOr<Pipeline> StartGenerate(Execution& execution, const Plan& plan, const Demand& demand) {
+  const Generate& generate = *plan.As<Generate>();
+  Attributes output = demand.Among(plan.input()->output);
+  Exprs exprs = ColumnRefs(output);
+  exprs.push_back(generate.list);
+  HEARTH_ASSIGN_OR_RETURN(Pipeline pipeline, execution.StartComputing(plan.input(), exprs));
+  output.push_back(generate.position.value_or(Attribute{NewColumnId(), "", TypeId::kInt}));
+  output.push_back(generate.element);
+  pipeline.Append(std::make_shared<GenerateOperator>(generate.outer), std::move(output), &execution.counters(plan));
+  return pipeline;
+}
+
+}  // namespace hearth

@@ -1,0 +1,144 @@
+#include <algorithm>
+#include <utility>
+
+#include "common/column/reshape.h"
+#include "common/column/selection.h"
+#include "common/expr/predicates.h"
+#include "worker/exec/execution.h"
+#include "worker/exec/order.h"
+#include "worker/exec/sources.h"
+#include "worker/exec/window_functions.h"
+
+namespace hearth {
+namespace {
+
+// Sets the byte of each row whose keys differ from those of the row before.
+void MarkChanges(std::span<const ColumnPtr> keys, std::span<uint8_t> changed) {
+  const size_t pairs = changed.size() - 1;
+  for (const ColumnPtr& key : pairs > 0 ? keys : std::span<const ColumnPtr>()) {
+    const Selection differs =
+        Selection::Where(*CompareColumns(Comparison::kNotEqual, Slice(key, 0, pairs), Slice(key, 1, pairs)));
+    for (const RowIndex row : differs.rows()) changed[row + 1] = 1;
+    if (const uint8_t* nulls = key->nulls.data()) {
+      for (size_t row = 0; row < pairs; ++row) changed[row + 1] |= nulls[row] != nulls[row + 1];
+    }
+  }
+}
+
+void FindRuns(std::span<const uint8_t> changed, Array<RowIndex>& begins, Array<RowIndex>& ends) {
+  const size_t rows = changed.size();
+  begins.Resize(rows);
+  ends.Resize(rows);
+  for (size_t row = 0, begin = 0; row < rows; ++row) begins[row] = begin = changed[row] ? row : begin;
+  for (size_t row = rows, end = rows; row-- > 0; end = changed[row] ? row : end) ends[row] = end;
+}
+
+bool HasBoundValue(const WindowCall& call, const FrameBound& bound) {
+  return call.range_frame && bound.kind == FrameBound::Kind::kOffset;
+}
+
+// Computes calls over whole window partitions. Its input is the keys, the columns passed on, and what each call reads.
+class WindowComputer {
+ public:
+  WindowComputer(const Window& window, const Attributes& passed, const Demand& demand, const EvalContext& context)
+      : window_(window), passed_(passed.size()), context_(context) {
+    for (const ExprPtr& key : window.partition_by) keys_.push_back({key});
+    keys_.insert(keys_.end(), window.order_by.begin(), window.order_by.end());
+    for (const SortKey& key : keys_) inputs_.push_back(key.expr);
+    for (const Attribute& column : passed) inputs_.push_back(MakeColumnRef(column));
+    for (const WindowCall& call : window.calls) {
+      if (!demand.columns.contains(call.attribute.id)) continue;
+      calls_.push_back(&call);
+      inputs_.insert(inputs_.end(), call.call->args.begin(), call.call->args.end());
+      if (call.call->filter) inputs_.push_back(call.call->filter);
+      if (HasBoundValue(call, call.start)) inputs_.push_back(call.start.offset);
+      if (HasBoundValue(call, call.end)) inputs_.push_back(call.end.offset);
+    }
+  }
+
+  const Exprs& inputs() const { return inputs_; }
+  const std::vector<const WindowCall*>& calls() const { return calls_; }
+
+  StatusOr<Batch> Compute(const Batch& unsorted) const {
+    const Batch batch = Take(unsorted, SortedRows(keys_, unsorted.columns, unsorted.rows));
+    auto next = batch.columns.begin();
+    const auto take = [&](size_t count) {
+      next += count;
+      return Columns(next - count, next);
+    };
+    WindowRows rows{.size = batch.rows};
+    Array<uint8_t> changed(batch.rows, 0);
+    MarkChanges(take(window_.partition_by.size()), changed);
+    FindRuns(changed, rows.partition_begin, rows.partition_end);
+    rows.order_keys = take(window_.order_by.size());
+    MarkChanges(rows.order_keys, changed);
+    FindRuns(changed, rows.peers_begin, rows.peers_end);
+    Batch result{take(passed_), batch.rows};
+    for (const WindowCall* call : calls_) {
+      WindowInputs inputs{take(call->call->args.size())};
+      if (call->call->filter) inputs.filter = *next++;
+      if (HasBoundValue(*call, call->start)) inputs.start_value = *next++;
+      if (HasBoundValue(*call, call->end)) inputs.end_value = *next++;
+      HEARTH_ASSIGN_OR_RETURN(result.columns.emplace_back(),
+                              ComputeWindowCall(*call, window_.order_by, rows, inputs, context_));
+    }
+    return result;
+  }
+
+ private:
+  const Window& window_;
+  size_t passed_;
+  const EvalContext& context_;
+  std::vector<SortKey> keys_;
+  Exprs inputs_;
+  std::vector<const WindowCall*> calls_;
+};
+
+// Cuts the rows by the hash of their first `keys` columns into pieces that threads can sort within their caches.
+StatusOr<std::vector<std::vector<Batch>>> CutIntoPieces(Execution& execution, const Pipeline& input, size_t keys) {
+  constexpr size_t kMostPieces = 256;
+  HEARTH_ASSIGN_OR_RETURN(std::vector<PartitionBatch> batches, execution.Collect(input));
+  size_t rows = 0;
+  for (const PartitionBatch& part : batches) rows += part.batch.rows;
+  if (keys > 0 && rows > kMorselRows) {
+    Repartition how{.partitions = std::min(kMostPieces, rows / kMorselRows + 1)};
+    for (size_t i = 0; i < keys; ++i) how.keys.push_back({MakeColumnRef(input.output[i])});
+    HEARTH_ASSIGN_OR_RETURN(batches,
+                            Regroup(execution, Pipeline::From(MakeBatchSource(std::move(batches)), input.output), how));
+  } else {
+    for (PartitionBatch& part : batches) part.partition = 0;
+  }
+  std::vector<std::vector<Batch>> pieces;
+  for (size_t i = 0; i < batches.size(); ++i) {
+    if (i == 0 || batches[i].partition != batches[i - 1].partition) pieces.emplace_back();
+    pieces.back().push_back(std::move(batches[i].batch));
+  }
+  return pieces;
+}
+
+}  // namespace
+
+StatusOr<Pipeline> StartWindow(Execution& execution, const Plan& plan, const Demand& demand) {
+  const Window& window = *plan.As<Window>();
+  Attributes output = demand.Among(plan.input()->output);
+  const auto computer = std::make_shared<WindowComputer>(window, output, demand, execution.eval());
+  for (const WindowCall* call : computer->calls()) output.push_back(call->attribute);
+  // A filter on a partition key drops whole partitions, which changes nothing in the others.
+  std::vector<ColumnFilter> filters = demand.filters;
+  std::erase_if(filters, [&](const ColumnFilter& filter) {
+    return std::ranges::none_of(window.partition_by,
+                                [&](const ExprPtr& key) { return SameValuesAs(*key) == filter.column; });
+  });
+  HEARTH_ASSIGN_OR_RETURN(const Pipeline input,
+                          execution.StartComputing(plan.input(), computer->inputs(), std::move(filters)));
+  HEARTH_ASSIGN_OR_RETURN(auto pieces, CutIntoPieces(execution, input, window.partition_by.size()));
+  std::vector<int32_t> partitions(pieces.size(), execution.task().home_partition);
+  auto read = [computer, pieces = std::move(pieces)](size_t piece, const BatchConsumer& emit) mutable -> Status {
+    HEARTH_ASSIGN_OR_RETURN(const Batch result, computer->Compute(Concatenate(std::exchange(pieces[piece], {}))));
+    return EmitInSlices(result, emit).status();
+  };
+  return Pipeline::From(MakeSource(std::move(partitions), std::move(read)), std::move(output),
+                        &execution.counters(plan));
+}
+
+}  // namespace hearth
