@@ -23,8 +23,9 @@ struct ScanJob {
   std::string payload;  // May hold credentials, so it is never shown.
   Schema schema;        // Of the batches that it yields.
   int32_t partitions = 0;
-  std::vector<Split> splits;  // In the order of their rows, and so by partition.
-  bool blocking = false;      // Reading mostly waits on a network, so it gets threads of its own.
+  std::vector<Split> splits;          // In the order of their rows, and so by partition.
+  bool blocking = false;              // Reading mostly waits on a network, so it gets threads of its own.
+  std::shared_ptr<const void> lease;  // Stays on the master, which keeps it until the scan is over.
 };
 
 // Takes a batch, and returns whether it wants more.
