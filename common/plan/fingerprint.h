@@ -8,8 +8,9 @@
 namespace hearth {
 
 // A 128-bit digest of what a plan computes. Plans with equal fingerprints yield the same columns in the same order,
-// given the same EvalContext. Ids and names of columns, and ids of Shared nodes, play no part; outer references count
-// by id. Random expressions count as they are written, so check IsDeterministic where that matters.
+// given the same EvalContext. Ids and names of columns play no part, nor do Hint and Shared nodes and projections that
+// only rename. Outer references count by id. Random expressions count as they are written, so check IsDeterministic
+// where that matters.
 struct Fingerprint {
   uint64_t high = 0;
   uint64_t low = 0;
@@ -29,7 +30,16 @@ class Fingerprinter {
   Fingerprint Of(const PlanPtr& plan);
 
  private:
-  absl::flat_hash_map<PlanPtr, Fingerprint> known_;
+  // Outer references count here by their place in `outer`, so that a plan that defines them is free of their ids.
+  struct Shape {
+    Fingerprint fingerprint;
+    std::vector<ColumnId> outer;
+  };
+  class NodeHasher;
+
+  Shape ShapeOf(const PlanPtr& plan);
+
+  absl::flat_hash_map<PlanPtr, Shape> known_;
 };
 
 }  // namespace hearth

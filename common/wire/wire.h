@@ -20,7 +20,7 @@ class Value;
 class WriteJob;
 }  // namespace proto
 
-// To and from the messages of proto/plan.proto. Damaged input gives an error.
+// To and from the messages of proto/plan.proto. Bytes that do not parse give an error.
 
 // An optimized plan. Scan::source and CacheScan::statistics stay behind. An object that is used twice is sent once.
 void ToProto(const PlanPtr& plan, proto::Plan* message);

@@ -8,11 +8,14 @@ namespace hearth {
 // What is known or guessed of one column of a plan.
 struct ColumnEstimate {
   double distinct = 1;
-  double domain = 1;  // Distinct values before any filter or join took some away.
+  double domain = 1;      // Distinct values, were no rows dropped on account of other columns.
+  double table_rows = 1;  // Of the table that it comes from.
   double null_fraction = 0;
-  double bytes = 8;  // Of one decoded value.
-  double min = 0;    // As stored, so decimals are unscaled.
-  double max = -1;   // Less than `min` when unknown.
+  double bytes = 8;        // Of one decoded value.
+  double min = 0;          // As stored, so decimals are unscaled.
+  double max = -1;         // Less than `min` when unknown.
+  bool guessed = true;     // `distinct` is only an upper bound.
+  bool from_scan = false;  // A join's filter on it can be tested in a scan.
 
   bool has_range() const { return min <= max; }
 };
@@ -20,6 +23,9 @@ struct ColumnEstimate {
 struct Estimate {
   double rows = 1;
   std::vector<ColumnEstimate> columns;  // One for each column of the output.
+  // The nanoseconds that it takes: the part that a filter in its scans would shrink, and the rest.
+  double reducible_work = 0;
+  double fixed_work = 0;
 
   // Decoded, over all rows and columns.
   double bytes() const;
@@ -37,6 +43,8 @@ class Estimator {
   const Estimate& Of(const PlanPtr& plan);
 
  private:
+  Estimate Compute(const Plan& plan);
+
   absl::flat_hash_map<PlanPtr, std::unique_ptr<Estimate>> known_;
   absl::flat_hash_map<std::shared_ptr<const Source>, std::shared_ptr<const Statistics>> source_statistics_;
 };
