@@ -4,6 +4,8 @@
 #include <bit>
 
 #include "absl/container/flat_hash_map.h"
+#include "common/column/builder.h"
+#include "common/column/hash.h"
 
 namespace hearth {
 namespace {
@@ -60,9 +62,10 @@ void SymbolTable::Add(Symbol symbol) {
 }
 
 // Compresses the sample, and then keeps whichever symbols, and pairs of neighbours, would have covered most bytes.
-void SymbolTable::Learn(const std::vector<std::string_view>& sample) {
+void SymbolTable::Learn(const Column& sample) {
   absl::flat_hash_map<std::pair<uint64_t, uint8_t>, size_t> counts;
-  for (const std::string_view text : sample) {
+  for (size_t row = 0; row < sample.size; ++row) {
+    const std::string_view text = sample.FlatTextAt(row);
     for (size_t at = 0, previous = 0; at < text.size();) {
       const size_t length = LongestAt(text.data() + at, text.size() - at).length;
       const auto count = [&](size_t begin, size_t bytes) {
@@ -88,15 +91,24 @@ std::shared_ptr<const SymbolTable> SymbolTable::Train(const Column& text) {
   constexpr size_t kSampleBytes = 32 << 10, kLongestPiece = 512, kRounds = 7;
   const size_t bytes = text.offsets.data<Offset>()[text.size] - text.offsets.data<Offset>()[0];
   const size_t stride = std::min(bytes, text.size * kLongestPiece) / kSampleBytes + 1;
-  auto table = std::make_shared<SymbolTable>();
-  for (size_t round = 0; round < kRounds; ++round) {
-    std::vector<std::string_view> sample;
-    for (size_t row = round % stride; row < text.size; row += stride) {
-      sample.push_back(text.FlatTextAt(row).substr(0, kLongestPiece));
-    }
-    table->Learn(sample);
+  ColumnBuilder pieces(TypeId::kBinary);
+  for (size_t row = 0; row < text.size; ++row) {
+    // By hash, as every n-th row may be all of one kind.
+    if (HashWord(row) % stride == 0) pieces.AppendText(text.FlatTextAt(row).substr(0, kLongestPiece));
   }
-  return table;
+  const ColumnPtr sample = pieces.Finish();
+  // A round can make things worse, as longer symbols shift where the next ones must start.
+  const auto table = std::make_unique<SymbolTable>();
+  std::shared_ptr<const SymbolTable> best;
+  size_t best_bytes = SIZE_MAX;
+  for (size_t round = 0; round < kRounds; ++round) {
+    table->Learn(*sample);
+    const size_t compressed = table->Compress(*sample)->offsets.data<Offset>()[sample->size];
+    if (compressed >= best_bytes) continue;
+    best_bytes = compressed;
+    best = std::make_shared<const SymbolTable>(*table);
+  }
+  return best;
 }
 
 ColumnPtr SymbolTable::Compress(const Column& text) const {

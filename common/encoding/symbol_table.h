@@ -39,7 +39,7 @@ class SymbolTable {
 
   void Clear();
   void Add(Symbol symbol);
-  void Learn(const std::vector<std::string_view>& sample);
+  void Learn(const Column& sample);
   Match LongestAt(const char* text, size_t left) const;
 
   int size_ = 0;
