@@ -59,7 +59,7 @@ hearth_library(common/wire common_plan common_encoding proto_cluster)
 hearth_library(common/sources common_functions common_arrow common_settings parquet arrow simdjson mariadb pq crypto)
 hearth_library(common/rpc common_base gRPC::grpc++ protobuf::libprotobuf crypto spdlog::spdlog)
 
-hearth_library(master/sql common_functions)
+hearth_library(master/sql common_functions utf8proc)
 hearth_library(master/catalog common_sources common_plan master_sql sqlite3)
 hearth_library(master/analyzer master_sql master_catalog common_plan common_sources)
 hearth_library(master/optimizer common_plan common_sources)

@@ -8,7 +8,7 @@ namespace hearth {
 
 // Each of these reads the whole of `sql`. Errors are of ErrorKind::kParse and give a line and position.
 
-// `parameters`, if any, are put around each query in the statement.
+// Parameter markers are replaced by their values in `parameters`.
 StatusOr<ast::Statement> ParseStatement(std::string_view sql, const ast::WithParameters& parameters = {});
 StatusOr<ast::RelationPtr> ParseQuery(std::string_view sql);
 // With an optional alias, as selectExpr takes it.
