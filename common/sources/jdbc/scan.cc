@@ -96,7 +96,7 @@ class Table final : public Source {
       const Sql ending = Sql(" AND (").Add(partition).Add("\n)" + limit);
       scan.job.splits.push_back({scan.job.partitions++, PackSql(ending), bytes});
     }
-    const std::string snapshot;
+    HEARTH_ASSIGN_OR_RETURN(const std::string snapshot, ShareSnapshot(scan.job));
     scan.job.payload =
         PayloadWriter().AddOptions(options_.all).AddSchema(stored).AddText(PackSql(query)).AddText(snapshot).Finish();
     return scan;
@@ -169,6 +169,13 @@ class Table final : public Source {
     }
     if (conditions.empty()) conditions.emplace_back("1 = 1");
     return conditions;
+  }
+
+  StatusOr<std::string> ShareSnapshot(ScanJob& job) const {
+    if (job.partitions == 1 || options_.product != Product::kPostgres) return "";
+    HEARTH_ASSIGN_OR_RETURN(const std::shared_ptr<Connection> connection, dialect_.Connect(options_));
+    job.lease = connection;
+    return connection->ExportSnapshot();
   }
 
   const JdbcOptions options_;
