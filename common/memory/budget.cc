@@ -45,6 +45,7 @@ void SetMemoryLimit(int64_t bytes, std::function<void(int64_t)> reclaim) {
   reclaim_memory = std::move(reclaim);
 }
 
+int64_t MemoryLimit() { return limit; }
 int64_t MemoryInUse() { return in_use; }
 
 void ChargeMemory(size_t bytes) {

@@ -7,6 +7,7 @@
 
 #include "common/base/error.h"
 #include "common/memory/buffer.h"
+#include "common/memory/scratch_file.h"
 
 namespace hearth {
 
@@ -41,24 +42,18 @@ class Block {
 // Keeps blocks within a memory budget by moving the least recently used to one unnamed file. Thread-safe.
 class Residency : public std::enable_shared_from_this<Residency> {
  public:
-  Residency(int64_t budget, std::filesystem::path folder) : budget_(budget), folder_(std::move(folder)) {}
-  ~Residency();
+  Residency(int64_t budget, std::filesystem::path folder) : budget_(budget), file_(std::move(folder)) {}
 
   StatusOr<std::shared_ptr<Block>> Admit(std::vector<Buffer> buffers, bool prefers_memory);
   Status Evict(int64_t bytes);
 
  private:
   friend class Block;
-  // Returns where in the file so many bytes may go.
-  StatusOr<int64_t> ReserveFileSpace(int64_t bytes);
-  Status DiskError(std::string_view doing) const;
 
   const int64_t budget_;
-  const std::filesystem::path folder_;
+  ScratchFile file_;
   std::atomic<int64_t> memory_bytes_ = 0;
-  std::atomic<int> file_ = -1;
   std::mutex mutex_;
-  int64_t file_size_ = 0;
   std::vector<std::weak_ptr<Block>> blocks_;
 };
 

@@ -3,6 +3,7 @@
 
 #include "worker/exec/execution.h"
 #include "worker/exec/groups.h"
+#include "worker/exec/pieces.h"
 #include "worker/exec/sources.h"
 
 namespace hearth {
@@ -16,18 +17,22 @@ bool DependsOnOrder(const ExprPtr& call) {
 
 class AggregateSink : public Sink {
  public:
-  AggregateSink(size_t keys, Exprs calls, const EvalContext& context, Counters& counters)
+  AggregateSink(size_t keys, Exprs calls, const EvalContext& context, size_t budget, Counters& counters)
       : keys_(keys),
         calls_(std::move(calls)),
         context_(context),
+        budget_(budget),
         counters_(counters),
         ordered_(std::ranges::any_of(calls_, DependsOnOrder)) {}
 
   bool ordered() const { return ordered_; }
+  // If so, it has stopped taking rows.
+  bool overflowed() const { return keys_ > 0 && bytes_ > budget_; }
 
   StatusOr<std::unique_ptr<MorselWriter>> Open(const Morsel& morsel) override {
+    if (overflowed()) return nullptr;
     HEARTH_ASSIGN_OR_RETURN(Groups * groups, GroupsOf(ordered_ ? 0 : morsel.lane));
-    return std::make_unique<Writer>(*groups, counters_);
+    return std::make_unique<Writer>(*this, *groups);
   }
 
   // Each group is left in exactly one of the results.
@@ -46,18 +51,20 @@ class AggregateSink : public Sink {
  private:
   class Writer : public MorselWriter {
    public:
-    Writer(Groups& groups, Counters& counters) : groups_(groups), counters_(counters) {}
+    Writer(AggregateSink& sink, Groups& groups) : sink_(sink), groups_(groups) {}
 
     StatusOr<bool> Write(Batch batch) override {
       const auto start = std::chrono::steady_clock::now();
+      const size_t before = groups_.bytes();
       HEARTH_RETURN_IF_ERROR(groups_.Add(batch));
-      counters_.nanos += std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
-      return true;
+      sink_.bytes_ += groups_.bytes() - before;
+      sink_.counters_.nanos += std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
+      return !sink_.overflowed();
     }
 
    private:
+    AggregateSink& sink_;
     Groups& groups_;
-    Counters& counters_;
   };
 
   StatusOr<Groups*> GroupsOf(int lane) {
@@ -67,10 +74,42 @@ class AggregateSink : public Sink {
   const size_t keys_;
   const Exprs calls_;
   const EvalContext& context_;
+  const size_t budget_;
   Counters& counters_;
   const bool ordered_;
+  std::atomic<size_t> bytes_ = 0;
   PerLane<Groups> lanes_;
 };
+
+Status EmitChunks(const Groups& groups, size_t begin, size_t end, const BatchConsumer& emit) {
+  for (size_t i = begin; i < std::min(end, groups.chunks()); ++i) {
+    HEARTH_ASSIGN_OR_RETURN(Batch batch, groups.Chunk(i));
+    HEARTH_ASSIGN_OR_RETURN(const bool more, emit(std::move(batch)));
+    if (!more) break;
+  }
+  return OkStatus();
+}
+
+StatusOr<std::shared_ptr<MorselSource>> AggregateInPieces(Execution& execution, const Pipeline& input, size_t keys,
+                                                          const Exprs& calls, Counters& counters) {
+  // The input's size is not known yet, only that it exceeds the budget.
+  constexpr size_t kAssumedBudgets = 16;
+  HEARTH_ASSIGN_OR_RETURN(
+      auto pieces,
+      CutByHash(execution, input, 0, keys, PiecesToFit(execution, kAssumedBudgets * execution.operator_budget())));
+  const auto run = [keys, calls, &context = execution.eval(), &counters](const HeldBatches& piece, size_t,
+                                                                         const BatchConsumer& emit) -> Status {
+    HEARTH_ASSIGN_OR_RETURN(const auto groups, Groups::Make(keys, calls, context));
+    const auto add = [&](const Batch& batch) -> StatusOr<bool> {
+      HEARTH_RETURN_IF_ERROR(groups->Add(batch));
+      return true;
+    };
+    HEARTH_RETURN_IF_ERROR(EmitHeld(piece, &counters, add).status());
+    groups->Seal();
+    return EmitChunks(*groups, 0, groups->chunks(), emit);
+  };
+  return MakePieceSource(std::move(pieces), execution.task().home_partition, run);
+}
 
 // COUNT(1) needs no argument.
 ExprPtr Simplified(const ExprPtr& call) {
@@ -99,32 +138,38 @@ StatusOr<Pipeline> StartAggregate(Execution& execution, const Plan& plan, const 
     output.push_back(named.attribute);
   }
 
-  AggregateSink sink(aggregate.keys.size(), std::move(calls), execution.eval(), execution.counters(plan));
+  const auto start_input = [&] {
+    return execution.StartComputing(plan.input(), inputs, demand.FiltersThrough(aggregate.keys));
+  };
+  Counters& counters = execution.counters(plan);
+  auto sink = std::make_unique<AggregateSink>(aggregate.keys.size(), calls, execution.eval(),
+                                              execution.operator_budget(), counters);
   {
-    HEARTH_ASSIGN_OR_RETURN(const Pipeline input,
-                            execution.StartComputing(plan.input(), inputs, demand.FiltersThrough(aggregate.keys)));
-    HEARTH_RETURN_IF_ERROR(execution.Run(input, sink, sink.ordered()));
+    HEARTH_ASSIGN_OR_RETURN(const Pipeline input, start_input());
+    HEARTH_RETURN_IF_ERROR(execution.Run(input, *sink, sink->ordered()));
+  }
+  // Starting over costs no more than the rows that filled the budget, and no accumulator has to be written to disk.
+  if (sink->overflowed()) {
+    sink.reset();
+    HEARTH_ASSIGN_OR_RETURN(const Pipeline input, start_input());
+    HEARTH_ASSIGN_OR_RETURN(auto source, AggregateInPieces(execution, input, aggregate.keys.size(), calls, counters));
+    return Pipeline::From(std::move(source), std::move(output), &counters);
   }
   const auto lanes = std::make_shared<std::vector<std::unique_ptr<Groups>>>();
   HEARTH_RETURN_IF_ERROR(execution.Timed(plan, [&] {
-    HEARTH_ASSIGN_OR_RETURN(*lanes, sink.Merge(execution.task().pool));
+    HEARTH_ASSIGN_OR_RETURN(*lanes, sink->Merge(execution.task().pool));
     return OkStatus();
   }));
 
-  std::vector<std::pair<const Groups*, size_t>> chunks;
-  for (const auto& lane : *lanes) {
-    for (size_t i = 0; i < lane->chunks(); ++i) chunks.emplace_back(lane.get(), i);
-  }
   constexpr size_t kChunksInMorsel = kMorselRows / kBatchRows;
-  std::vector<int32_t> partitions((chunks.size() + kChunksInMorsel - 1) / kChunksInMorsel,
-                                  execution.task().home_partition);
-  const auto read = [lanes, chunks](size_t morsel, const BatchConsumer& emit) -> Status {
-    for (size_t i = morsel * kChunksInMorsel; i < std::min(chunks.size(), (morsel + 1) * kChunksInMorsel); ++i) {
-      HEARTH_ASSIGN_OR_RETURN(Batch batch, chunks[i].first->Chunk(chunks[i].second));
-      HEARTH_ASSIGN_OR_RETURN(const bool more, emit(std::move(batch)));
-      if (!more) break;
-    }
-    return OkStatus();
+  std::vector<std::pair<const Groups*, size_t>> morsels;
+  for (const auto& lane : *lanes) {
+    for (size_t i = 0; i < lane->chunks(); i += kChunksInMorsel) morsels.emplace_back(lane.get(), i);
+  }
+  std::vector<int32_t> partitions(morsels.size(), execution.task().home_partition);
+  const auto read = [lanes, morsels](size_t morsel, const BatchConsumer& emit) {
+    const auto [groups, first] = morsels[morsel];
+    return EmitChunks(*groups, first, first + kChunksInMorsel, emit);
   };
   return Pipeline::From(MakeSource(std::move(partitions), read), std::move(output), &execution.counters(plan));
 }

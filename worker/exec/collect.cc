@@ -7,15 +7,15 @@ namespace {
 
 class CollectWriter : public MorselWriter {
  public:
-  CollectWriter(std::vector<PartitionBatch>& out, int32_t partition) : out_(out), partition_(partition) {}
+  CollectWriter(HeldBatches& out, int32_t partition) : out_(out), partition_(partition) {}
 
   StatusOr<bool> Write(Batch batch) override {
-    out_.push_back({partition_, Compact(batch)});
+    out_.emplace_back(partition_, Compact(batch));
     return true;
   }
 
  private:
-  std::vector<PartitionBatch>& out_;
+  HeldBatches& out_;
   int32_t partition_;
 };
 
@@ -24,12 +24,12 @@ class CollectWriter : public MorselWriter {
 StatusOr<std::unique_ptr<MorselWriter>> CollectSink::Open(const Morsel& morsel) {
   const std::lock_guard lock(mutex_);
   if (morsels_.size() <= morsel.index) morsels_.resize(morsel.index + 1);
-  morsels_[morsel.index] = std::make_unique<std::vector<PartitionBatch>>();
+  morsels_[morsel.index] = std::make_unique<HeldBatches>();
   return std::make_unique<CollectWriter>(*morsels_[morsel.index], morsel.position.partition);
 }
 
-std::vector<PartitionBatch> CollectSink::TakeBatches() {
-  std::vector<PartitionBatch> batches;
+HeldBatches CollectSink::TakeBatches() {
+  HeldBatches batches;
   for (const auto& morsel : morsels_) {
     if (morsel) std::move(morsel->begin(), morsel->end(), std::back_inserter(batches));
   }

@@ -10,11 +10,11 @@ namespace hearth {
 class CollectSink : public Sink {
  public:
   StatusOr<std::unique_ptr<MorselWriter>> Open(const Morsel& morsel) override;
-  std::vector<PartitionBatch> TakeBatches();
+  HeldBatches TakeBatches();
 
  private:
   std::mutex mutex_;
-  std::vector<std::unique_ptr<std::vector<PartitionBatch>>> morsels_;
+  std::vector<std::unique_ptr<HeldBatches>> morsels_;
 };
 
 }  // namespace hearth

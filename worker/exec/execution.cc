@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "common/column/reshape.h"
+#include "common/memory/budget.h"
 #include "worker/exec/collect.h"
 #include "worker/exec/sources.h"
 
@@ -96,9 +97,11 @@ StatusOr<Pipeline> Execution::Start(const PlanPtr& plan, Demand demand) {
   if (const Scan* scan = plan->As<Scan>()) {
     source = MakeSplitSource(std::get<ScanJob>(task_.inputs.at(scan->input)), task_, counters(*plan));
   } else if (const StageInput* input = plan->As<StageInput>()) {
-    source = MakeBatchSource(std::get<std::vector<PartitionBatch>>(task_.inputs.at(input->input)));
+    source = MakeBatchSource(std::get<HeldBatches>(task_.inputs.at(input->input)), &counters(*plan));
   } else {
-    source = MakeBatchSource({{task_.home_partition, plan->As<Values>()->rows}});
+    const Batch& rows = plan->As<Values>()->rows;
+    source = MakeRowRangeSource(rows.rows, task_.home_partition,
+                                [&rows](size_t begin, size_t count) { return Slice(rows, begin, count); });
   }
   Pipeline pipeline = Pipeline::From(std::move(source), plan->output, &counters(*plan));
   AppendFilter(pipeline, {}, demand, eval());
@@ -157,7 +160,7 @@ StatusOr<Pipeline> Execution::StartShared(const Plan& plan, const Demand& demand
     HEARTH_ASSIGN_OR_RETURN(const Pipeline input, StartComputing(shared, ColumnRefs(shared->output)));
     HEARTH_ASSIGN_OR_RETURN(shared_rows_[id], Collect(input));
   }
-  Pipeline pipeline = Pipeline::From(MakeBatchSource(shared_rows_[id]), plan.output, &counters(plan));
+  Pipeline pipeline = Pipeline::From(MakeBatchSource(shared_rows_[id], &counters(plan)), plan.output, &counters(plan));
   AppendFilter(pipeline, {}, demand, eval());
   return pipeline;
 }
@@ -166,20 +169,29 @@ Status Execution::Run(const Pipeline& pipeline, Sink& sink, bool serial) {
   return Drive(pipeline, sink, {task_.pool, task_.cancellation, task_.measure_operators, serial});
 }
 
-StatusOr<std::vector<PartitionBatch>> Execution::Collect(const Pipeline& pipeline) {
+StatusOr<HeldBatches> Execution::Collect(const Pipeline& pipeline) {
   CollectSink sink;
   HEARTH_RETURN_IF_ERROR(Run(pipeline, sink));
   return sink.TakeBatches();
 }
 
-StatusOr<Batch> Execution::CollectAsOne(const Pipeline& pipeline) {
-  HEARTH_ASSIGN_OR_RETURN(std::vector<PartitionBatch> parts, Collect(pipeline));
-  Batch whole{.columns = Columns(pipeline.output.size())};
-  for (const PartitionBatch& part : parts) whole.rows += part.batch.rows;
+size_t Execution::operator_budget() const {
+  // Several operators hold rows at once, and growing a table needs it twice.
+  constexpr size_t kShares = 6;
+  return MemoryLimit() / kShares;
+}
+
+StatusOr<Batch> Execution::LoadWhole(HeldBatches batches, const Attributes& columns, Counters& counters) {
+  Batch whole{Columns(columns.size()), RowsIn(batches)};
+  std::vector<Batch> parts;
+  for (const HeldBatch& batch : batches) {
+    HEARTH_ASSIGN_OR_RETURN(parts.emplace_back(), batch.Load(&counters.spilled_bytes));
+  }
+  batches.clear();
   const auto join_column = [&](size_t column, int) {
     Columns pieces;
-    for (PartitionBatch& part : parts) pieces.push_back(std::move(part.batch.columns[column]));
-    whole.columns[column] = pieces.empty() ? MakeConstant(pipeline.output[column].type, {}, 0) : Concatenate(pieces);
+    for (Batch& part : parts) pieces.push_back(std::move(part.columns[column]));
+    whole.columns[column] = pieces.empty() ? MakeConstant(columns[column].type, {}, 0) : Concatenate(pieces);
     return OkStatus();
   };
   if (whole.rows > kMorselRows) {
@@ -205,7 +217,7 @@ StatusOr<std::vector<OperatorMetrics>> ExecuteFragment(const PlanPtr& fragment, 
     std::vector<OperatorMetrics> metrics;
     VisitInPreOrder(*fragment, [&](const Plan& node) {
       const Counters& c = execution.counters(node);
-      metrics.push_back({c.rows, c.bytes, c.nanos, c.source_bytes, c.batches_read, c.batches_skipped});
+      metrics.push_back({c.rows, c.bytes, c.nanos, c.source_bytes, c.batches_read, c.batches_skipped, c.spilled_bytes});
     });
     return metrics;
   } catch (...) {

@@ -45,8 +45,11 @@ class Execution {
   StatusOr<Pipeline> StartComputing(const PlanPtr& plan, const Exprs& exprs, std::vector<ColumnFilter> filters = {});
 
   Status Run(const Pipeline& pipeline, Sink& sink, bool serial = false);
-  StatusOr<std::vector<PartitionBatch>> Collect(const Pipeline& pipeline);
-  StatusOr<Batch> CollectAsOne(const Pipeline& pipeline);
+  StatusOr<HeldBatches> Collect(const Pipeline& pipeline);
+  // As LoadAsOne, on all threads. There need be no batch.
+  StatusOr<Batch> LoadWhole(HeldBatches batches, const Attributes& columns, Counters& counters);
+  // How many bytes one operator may keep in memory.
+  size_t operator_budget() const;
 
   // Adds the time that `work` takes to the node's.
   Status Timed(const Plan& node, const std::function<Status()>& work);
@@ -59,7 +62,7 @@ class Execution {
   absl::node_hash_map<const Plan*, Counters> counters_;
   absl::flat_hash_map<const Plan*, size_t> union_numbers_;
   absl::flat_hash_map<int64_t, PlanPtr> shared_plans_;
-  absl::flat_hash_map<int64_t, std::vector<PartitionBatch>> shared_rows_;
+  absl::flat_hash_map<int64_t, HeldBatches> shared_rows_;
 };
 
 // Each is Execution::Start for one kind of node, and lives in a file of its own.
@@ -75,10 +78,6 @@ StatusOr<Pipeline> StartExpand(Execution& execution, const Plan& plan, const Dem
 StatusOr<Pipeline> StartGenerate(Execution& execution, const Plan& plan, const Demand& demand);
 // With the conditions of the Filter node above it, if any.
 StatusOr<Pipeline> StartCacheScan(Execution& execution, const Plan& plan, const Demand& demand, const Plan* filter);
-
-// The pipeline's rows, ordered by the partition that `how` gives them. `bounds` is as for a Partitioner.
-StatusOr<std::vector<PartitionBatch>> Regroup(Execution& execution, const Pipeline& input, const Repartition& how,
-                                              const Batch& bounds = {});
 
 // The column whose stored values `expr` merely passes on, if there is one.
 std::optional<ColumnId> SameValuesAs(const Expr& expr);

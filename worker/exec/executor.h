@@ -5,6 +5,7 @@
 #include "common/expr/function.h"
 #include "common/plan/plan.h"
 #include "common/sources/split.h"
+#include "worker/exec/held_batch.h"
 #include "worker/exec/sink.h"
 
 namespace hearth {
@@ -12,15 +13,9 @@ namespace hearth {
 class CachedPartition;
 class ThreadPool;
 
-struct PartitionBatch {
-  int32_t partition = 0;
-  Batch batch;
-};
-
 // What one leaf of a fragment reads in one task, in the order of its rows: the task's own splits for a Scan, its
 // partitions for a CacheScan, and what it has fetched for a StageInput.
-using TaskInput =
-    std::variant<ScanJob, std::vector<std::shared_ptr<const CachedPartition>>, std::vector<PartitionBatch>>;
+using TaskInput = std::variant<ScanJob, std::vector<std::shared_ptr<const CachedPartition>>, HeldBatches>;
 
 struct OperatorMetrics {
   int64_t rows = 0;  // Yielded.
@@ -29,6 +24,7 @@ struct OperatorMetrics {
   int64_t source_bytes = 0;
   int64_t batches_read = 0;
   int64_t batches_skipped = 0;
+  int64_t spilled_bytes = 0;  // Read back from disk.
 };
 
 struct TaskContext {

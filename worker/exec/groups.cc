@@ -5,6 +5,20 @@
 #include "worker/exec/thread_pool.h"
 
 namespace hearth {
+namespace {
+
+// Keys are kept as they came, and again by the table that numbers them.
+size_t BytesInTable(const Batch& keys) {
+  constexpr size_t kSlotBytes = 24;
+  return 2 * FlatBytes(keys) + kSlotBytes * keys.rows;
+}
+
+}  // namespace
+
+size_t Groups::bytes() const {
+  constexpr size_t kStateBytes = 16;
+  return kept_bytes_ + kStateBytes * size_ * calls_.size();
+}
 
 StatusOr<std::unique_ptr<Groups>> Groups::Make(size_t keys, const Exprs& calls, const EvalContext& context) {
   std::unique_ptr<Groups> groups(new Groups(keys));
@@ -29,6 +43,7 @@ Status Groups::Add(const Batch& batch) {
       const Batch keys{Columns(columns.begin(), columns.begin() + key_count_), batch.rows};
       open_keys_.push_back(Compact(new_rows_.size() == batch.rows ? keys : Take(keys, new_rows_)));
       open_rows_ += new_rows_.size();
+      kept_bytes_ += BytesInTable(open_keys_.back());
       if (2 * open_rows_ > kBatchRows) CloseChunk();
     }
   } else if (zeros_.size() < batch.rows) {
@@ -65,6 +80,7 @@ Status Groups::Update(Call& call, std::span<const ColumnPtr> args, Rows groups) 
   call.seen->Insert(pairs.columns, new_rows_);
   if (new_rows_.empty()) return OkStatus();
   const Batch& fresh = call.seen_rows.emplace_back(Compact(Take(pairs, new_rows_)));
+  kept_bytes_ += BytesInTable(fresh);
   return call.accumulator->Update(std::span(fresh.columns).subspan(1),
                                   Rows(fresh.columns[0]->data.data<RowIndex>(), fresh.rows));
 }

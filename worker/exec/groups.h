@@ -15,6 +15,8 @@ class Groups {
   static StatusOr<std::unique_ptr<Groups>> Make(size_t keys, const Exprs& calls, const EvalContext& context);
 
   size_t size() const { return size_; }
+  // About how much memory the groups take.
+  size_t bytes() const;
   Status Add(const Batch& batch);
   // After the last Add.
   void Seal();
@@ -51,6 +53,7 @@ class Groups {
   std::vector<KeyChunk> chunks_;
   std::vector<Batch> open_keys_;
   size_t open_rows_ = 0;
+  size_t kept_bytes_ = 0;  // Of keys and distinct values, with their tables.
   Array<RowIndex> new_rows_;
   Array<RowIndex> zeros_;
 };

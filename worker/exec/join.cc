@@ -1,9 +1,12 @@
 #include <algorithm>
+#include <utility>
 
+#include "common/column/builder.h"
 #include "common/column/reshape.h"
 #include "worker/exec/execution.h"
 #include "worker/exec/join_matcher.h"
 #include "worker/exec/keys/key_filter.h"
+#include "worker/exec/pieces.h"
 #include "worker/exec/sources.h"
 
 namespace hearth {
@@ -245,6 +248,36 @@ class JoinOperator : public Operator {
   std::unique_ptr<JoinMatcher> for_null_probe_rows_;
 };
 
+// Joins a build side that is too large for memory, a piece at a time.
+StatusOr<std::shared_ptr<MorselSource>> JoinInPieces(Execution& execution, const Plan& plan, const Side& probe,
+                                                     const Side& build, const Pipeline& build_input,
+                                                     const Demand& demand, size_t count) {
+  const Join& join = *plan.As<Join>();
+  HEARTH_ASSIGN_OR_RETURN(auto builds,
+                          CutByHash(execution, build_input, build.columns.size(), join.keys.size(), count));
+  HEARTH_ASSIGN_OR_RETURN(
+      const Pipeline probe_input,
+      execution.StartComputing(probe.plan, probe.Inputs(), InheritedFilters(join, probe, build, demand)));
+  HEARTH_ASSIGN_OR_RETURN(auto probes,
+                          CutByHash(execution, probe_input, probe.columns.size(), join.keys.size(), count));
+  const HeldBatch no_rows(0, BatchFromRows(SchemaOf(build_input.output), {}));
+  for (HeldBatches& piece : builds) piece.push_back(no_rows);
+  auto run = [&join, &task = execution.task(), &counters = execution.counters(plan), probe, build,
+              probes = std::move(probes)](const HeldBatches& piece, size_t number,
+                                          const BatchConsumer& emit) mutable -> Status {
+    HEARTH_ASSIGN_OR_RETURN(Batch rows, LoadAsOne(piece, &counters.spilled_bytes));
+    JoinOperator op(join, probe, build, build.Split(std::move(rows)), task);
+    HEARTH_ASSIGN_OR_RETURN(bool more, EmitHeld(std::exchange(probes[number], {}), &counters, [&](Batch batch) {
+                              return op.Process(std::move(batch), 0, {}, emit);
+                            }));
+    for (size_t begin = 0; more && op.yields_build_rows_last() && begin < op.build_rows(); begin += kBatchRows) {
+      HEARTH_ASSIGN_OR_RETURN(more, emit(op.BuildRows(begin, std::min(kBatchRows, op.build_rows() - begin))));
+    }
+    return OkStatus();
+  };
+  return MakePieceSource(std::move(builds), execution.task().home_partition, std::move(run));
+}
+
 }  // namespace
 
 StatusOr<Pipeline> StartJoin(Execution& execution, const Plan& plan, const Demand& demand) {
@@ -259,7 +292,17 @@ StatusOr<Pipeline> StartJoin(Execution& execution, const Plan& plan, const Deman
     HEARTH_ASSIGN_OR_RETURN(
         const Pipeline input,
         execution.StartComputing(build.plan, build.Inputs(), InheritedFilters(join, build, probe, demand)));
-    HEARTH_ASSIGN_OR_RETURN(Batch rows, execution.CollectAsOne(input));
+    HEARTH_ASSIGN_OR_RETURN(HeldBatches batches, execution.Collect(input));
+    constexpr size_t kTableBytesForEachRow = 24;
+    const size_t bytes = BytesIn(batches) + kTableBytesForEachRow * RowsIn(batches);
+    if (bytes > execution.operator_budget() && !join.keys.empty() && !join.null_aware) {
+      const Pipeline collected = Pipeline::From(MakeBatchSource(std::move(batches)), input.output);
+      HEARTH_ASSIGN_OR_RETURN(
+          auto source, JoinInPieces(execution, plan, probe, build, collected, demand, PiecesToFit(execution, bytes)));
+      return Pipeline::From(std::move(source), std::move(output), &execution.counters(plan));
+    }
+    HEARTH_ASSIGN_OR_RETURN(Batch rows,
+                            execution.LoadWhole(std::move(batches), input.output, execution.counters(plan)));
     build_rows = build.Split(std::move(rows));
   }
   if (build_rows.batch.rows == 0 && !probe.keeps_unmatched) return Pipeline{.output = output};

@@ -70,17 +70,18 @@ StatusOr<Pipeline> StartLimit(Execution& execution, const Plan& plan, const Dema
   size_t skip = limit.offset, take = limit.count.value_or(INT64_MAX);
   PrefixSink sink(limit.from_end ? SIZE_MAX : skip + take);
   HEARTH_RETURN_IF_ERROR(execution.Run(input, sink));
-  std::vector<PartitionBatch> batches = sink.TakeBatches(), kept;
-  if (limit.from_end) {
-    size_t total = 0;
-    for (const PartitionBatch& part : batches) total += part.batch.rows;
-    skip = total - std::min(total, take);
-  }
-  for (const auto& [partition, batch] : batches) {
-    const size_t skipped = std::min(skip, batch.rows), count = std::min(take, batch.rows - skipped);
-    if (count > 0) kept.push_back({execution.task().home_partition, Slice(batch, skipped, count)});
+  HeldBatches batches = sink.TakeBatches(), kept;
+  if (limit.from_end) skip = RowsIn(batches) - std::min(RowsIn(batches), take);
+  for (const HeldBatch& held : batches) {
+    const size_t skipped = std::min(skip, held.rows()), count = std::min(take, held.rows() - skipped);
     skip -= skipped;
     take -= count;
+    if (count == held.rows()) {
+      kept.push_back(held.InPartition(execution.task().home_partition));
+    } else if (count > 0) {
+      HEARTH_ASSIGN_OR_RETURN(const Batch batch, held.Load());
+      kept.emplace_back(execution.task().home_partition, Slice(batch, skipped, count));
+    }
   }
   return Pipeline::From(MakeBatchSource(std::move(kept)), output, &execution.counters(plan));
 }

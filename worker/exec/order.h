@@ -14,4 +14,8 @@ int CompareByKeys(std::span<const SortKey> keys, std::span<const ColumnPtr> a, s
 Array<RowIndex> SortedRows(std::span<const SortKey> keys, std::span<const ColumnPtr> columns, size_t rows,
                            size_t limit = SIZE_MAX);
 
+// For each row, how many of `bounds`, which are in order, do not come after it.
+Array<RowIndex> BoundsUpToEachRow(std::span<const SortKey> keys, const Batch& bounds,
+                                  std::span<const ColumnPtr> columns, size_t rows);
+
 }  // namespace hearth

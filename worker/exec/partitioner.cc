@@ -27,7 +27,7 @@ class KeyPartitioner : public Partitioner {
       std::ranges::transform(HashRows(keys, batch.rows), partitions.begin(),
                              [count](uint64_t hash) { return static_cast<uint32_t>(hash) * count >> 32; });
     } else if (how_.kind == Repartition::Kind::kRange) {
-      for (size_t row = 0; row < batch.rows; ++row) partitions[row] = BoundsUpTo(keys, row);
+      partitions = BoundsUpToEachRow(how_.keys, bounds_, keys, batch.rows);
     } else {
       RowIndex next = (CombineHashes(position.partition, position.morsel) % count + position.row) % count;
       for (RowIndex& partition : partitions) partition = next = next + 1 == count ? 0 : next + 1;
@@ -36,15 +36,6 @@ class KeyPartitioner : public Partitioner {
   }
 
  private:
-  size_t BoundsUpTo(const Columns& keys, size_t row) const {
-    size_t low = 0, high = bounds_.rows;
-    while (low < high) {
-      const size_t middle = (low + high) / 2;
-      CompareByKeys(how_.keys, bounds_.columns, middle, keys, row) <= 0 ? low = middle + 1 : high = middle;
-    }
-    return low;
-  }
-
   Repartition how_;
   std::unique_ptr<Evaluator> keys_;
   Batch bounds_;

@@ -18,6 +18,7 @@ struct Counters {
   std::atomic<int64_t> source_bytes = 0;
   std::atomic<int64_t> batches_read = 0;
   std::atomic<int64_t> batches_skipped = 0;
+  std::atomic<int64_t> spilled_bytes = 0;
 };
 
 // State that each lane makes when it first needs it.

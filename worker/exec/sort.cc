@@ -6,6 +6,7 @@
 #include "common/expr/predicates.h"
 #include "worker/exec/execution.h"
 #include "worker/exec/order.h"
+#include "worker/exec/pieces.h"
 #include "worker/exec/sources.h"
 
 namespace hearth {
@@ -56,15 +57,39 @@ class TopRowsFilter : public Operator {
   PerLane<Best> lanes_;
 };
 
-// Sorts rows that start with their keys, and yields their other columns.
-Stream SortedStream(const Sort& sort, Batch rows, int32_t partition, Counters& counters) {
-  const auto order =
-      std::make_shared<Array<RowIndex>>(SortedRows(sort.keys, rows.columns, rows.rows, sort.limit.value_or(INT64_MAX)));
-  rows.columns.erase(rows.columns.begin(), rows.columns.begin() + sort.keys.size());
-  const auto take = [rows, order](size_t begin, size_t count) {
-    return Take(rows, Rows(*order).subspan(begin, count));
+// Sorts each piece by itself. Its rows start with their keys, which are not yielded.
+Stream SortPieces(const Sort& sort, std::vector<HeldBatches> pieces, int32_t partition, Counters& counters) {
+  // How many rows the pieces before each one have.
+  std::vector<size_t> before{0};
+  for (const HeldBatches& piece : pieces) before.push_back(before.back() + RowsIn(piece));
+  const auto run = [&sort, &counters, before](const HeldBatches& piece, size_t number,
+                                              const BatchConsumer& emit) -> Status {
+    const size_t limit = sort.limit.value_or(INT64_MAX);
+    if (before[number] >= limit) return OkStatus();
+    HEARTH_ASSIGN_OR_RETURN(Batch rows, LoadAsOne(piece, &counters.spilled_bytes));
+    const Array<RowIndex> order = SortedRows(sort.keys, rows.columns, rows.rows, limit - before[number]);
+    rows.columns.erase(rows.columns.begin(), rows.columns.begin() + sort.keys.size());
+    for (size_t begin = 0; begin < order.size(); begin += kBatchRows) {
+      HEARTH_ASSIGN_OR_RETURN(const bool more,
+                              emit(Take(rows, Rows(order).subspan(begin, std::min(kBatchRows, order.size() - begin)))));
+      if (!more) break;
+    }
+    return OkStatus();
   };
-  return {MakeRowRangeSource(order->size(), partition, take), &counters};
+  return {MakePieceSource(std::move(pieces), partition, run), &counters};
+}
+
+// Pieces that follow each other in the order of the keys.
+StatusOr<std::vector<HeldBatches>> CutByRange(Execution& execution, const Sort& sort, HeldBatches batches,
+                                              const Attributes& columns) {
+  const size_t count = sort.keys.empty() ? 1 : PiecesToSort(execution, batches);
+  if (count == 1) return std::vector<HeldBatches>{std::move(batches)};
+  Repartition how{Repartition::Kind::kRange, sort.keys, count};
+  for (size_t i = 0; i < how.keys.size(); ++i) how.keys[i].expr = MakeColumnRef(columns[i]);
+  HEARTH_ASSIGN_OR_RETURN(const Batch bounds, SampleBounds(how, batches, columns, execution.eval()));
+  HEARTH_ASSIGN_OR_RETURN(
+      batches, Regroup(execution, Pipeline::From(MakeBatchSource(std::move(batches)), columns), how, bounds));
+  return ByPartition(batches, count);
 }
 
 }  // namespace
@@ -79,29 +104,16 @@ StatusOr<Pipeline> StartSort(Execution& execution, const Plan& plan, const Deman
   HEARTH_ASSIGN_OR_RETURN(
       Pipeline input,
       execution.StartComputing(plan.input(), inputs, sort.limit ? std::vector<ColumnFilter>() : demand.filters));
-  Counters& counters = execution.counters(plan);
-
-  if (sort.global) {
-    if (sort.limit && !sort.keys.empty())
-      input.Append(std::make_shared<TopRowsFilter>(sort.keys, *sort.limit), input.output);
-    HEARTH_ASSIGN_OR_RETURN(Batch rows, execution.CollectAsOne(input));
-    HEARTH_RETURN_IF_ERROR(execution.Timed(plan, [&] {
-      result.streams.push_back(SortedStream(sort, std::move(rows), execution.task().home_partition, counters));
-      return OkStatus();
-    }));
-    return result;
+  if (sort.global && sort.limit && !sort.keys.empty())
+    input.Append(std::make_shared<TopRowsFilter>(sort.keys, *sort.limit), input.output);
+  HEARTH_ASSIGN_OR_RETURN(HeldBatches batches, execution.Collect(input));
+  std::map<int32_t, HeldBatches> by_partition;
+  for (HeldBatch& batch : batches)
+    by_partition[sort.global ? execution.task().home_partition : batch.partition()].push_back(std::move(batch));
+  for (auto& [partition, rows] : by_partition) {
+    HEARTH_ASSIGN_OR_RETURN(auto pieces, CutByRange(execution, sort, std::move(rows), input.output));
+    result.streams.push_back(SortPieces(sort, std::move(pieces), partition, execution.counters(plan)));
   }
-
-  HEARTH_ASSIGN_OR_RETURN(std::vector<PartitionBatch> batches, execution.Collect(input));
-  std::map<int32_t, std::vector<Batch>> by_partition;
-  for (auto& [partition, batch] : batches) by_partition[partition].push_back(std::move(batch));
-  std::vector<int32_t> ids;
-  for (const auto& [partition, rows] : by_partition) ids.push_back(partition);
-  result.streams.resize(ids.size());
-  HEARTH_RETURN_IF_ERROR(execution.task().pool.ForEach(ids.size(), [&](size_t i, int) {
-    result.streams[i] = SortedStream(sort, Concatenate(std::exchange(by_partition.at(ids[i]), {})), ids[i], counters);
-    return OkStatus();
-  }));
   return result;
 }
 

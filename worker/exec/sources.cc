@@ -41,23 +41,26 @@ class RenumberedSource : public MorselSource {
   std::function<void(std::vector<int32_t>&)> renumber_;
 };
 
-Status EmitJoiningSmallOnes(std::span<const Batch> batches, const BatchConsumer& emit) {
-  constexpr size_t kSmall = kBatchRows / 8, kMostBytes = 1 << 20;
+}  // namespace
+
+StatusOr<bool> EmitHeld(std::span<const HeldBatch> batches, Counters* counters, const BatchConsumer& emit) {
+  constexpr size_t kSmall = kBatchRows / 4, kMostBytes = 1 << 20;
   while (!batches.empty()) {
     size_t count = 0, rows = 0, bytes = 0;
-    for (; count < batches.size() && batches[count].rows < kSmall && rows < kBatchRows && bytes < kMostBytes; ++count) {
-      rows += batches[count].rows;
-      bytes += FlatBytes(batches[count]);
+    for (; count < batches.size() && batches[count].rows() < kSmall && rows < kBatchRows && bytes < kMostBytes;
+         ++count) {
+      rows += batches[count].rows();
+      bytes += batches[count].bytes();
     }
     count = std::max<size_t>(count, 1);
-    HEARTH_ASSIGN_OR_RETURN(const bool more, EmitInSlices(Concatenate(batches.first(count)), emit));
-    if (!more) break;
+    HEARTH_ASSIGN_OR_RETURN(const Batch joined,
+                            LoadAsOne(batches.first(count), counters ? &counters->spilled_bytes : nullptr));
+    HEARTH_ASSIGN_OR_RETURN(const bool more, EmitInSlices(joined, emit));
+    if (!more) return false;
     batches = batches.subspan(count);
   }
-  return OkStatus();
+  return true;
 }
-
-}  // namespace
 
 StatusOr<bool> EmitInSlices(const Batch& batch, const BatchConsumer& emit) {
   if (batch.rows <= 2 * kBatchRows) return emit(batch);
@@ -72,24 +75,23 @@ std::shared_ptr<MorselSource> MakeSource(std::vector<int32_t> partitions, Morsel
   return std::make_shared<FunctionSource>(std::move(partitions), std::move(read), /*blocking=*/false);
 }
 
-std::shared_ptr<MorselSource> MakeBatchSource(std::vector<PartitionBatch> batches) {
+std::shared_ptr<MorselSource> MakeBatchSource(HeldBatches batches, Counters* counters) {
   std::vector<int32_t> partitions;
-  std::vector<std::vector<Batch>> morsels;
+  std::vector<HeldBatches> morsels;
   size_t rows = 0;
-  for (const auto& [partition, batch] : batches) {
-    for (size_t begin = 0; begin < batch.rows; begin += kMorselRows) {
-      if (partitions.empty() || partitions.back() != partition || rows >= kMorselRows) {
-        partitions.push_back(partition);
-        morsels.emplace_back();
-        rows = 0;
-      }
-      morsels.back().push_back(Slice(batch, begin, std::min(kMorselRows, batch.rows - begin)));
-      rows += morsels.back().back().rows;
+  for (HeldBatch& batch : batches) {
+    if (batch.rows() == 0) continue;
+    if (partitions.empty() || partitions.back() != batch.partition() || rows >= kMorselRows) {
+      partitions.push_back(batch.partition());
+      morsels.emplace_back();
+      rows = 0;
     }
+    rows += batch.rows();
+    morsels.back().push_back(std::move(batch));
   }
   return MakeSource(std::move(partitions),
-                    [morsels = std::move(morsels)](size_t morsel, const BatchConsumer& emit) mutable {
-                      return EmitJoiningSmallOnes(std::exchange(morsels[morsel], {}), emit);
+                    [morsels = std::move(morsels), counters](size_t morsel, const BatchConsumer& emit) mutable {
+                      return EmitHeld(std::exchange(morsels[morsel], {}), counters, emit).status();
                     });
 }
 

@@ -9,7 +9,7 @@ namespace hearth {
 inline constexpr size_t kMorselRows = 4 * kBatchRows;
 
 // Yields the rows in their order, in batches of a good size.
-std::shared_ptr<MorselSource> MakeBatchSource(std::vector<PartitionBatch> batches);
+std::shared_ptr<MorselSource> MakeBatchSource(HeldBatches batches, Counters* counters = nullptr);
 // `job` must outlive the source.
 std::shared_ptr<MorselSource> MakeSplitSource(const ScanJob& job, const TaskContext& task, Counters& counters);
 
@@ -23,6 +23,8 @@ std::shared_ptr<MorselSource> MakeRowRangeSource(size_t rows, int32_t partition,
 std::shared_ptr<MorselSource> Renumbered(std::shared_ptr<MorselSource> source,
                                          std::function<void(std::vector<int32_t>& partitions)> renumber);
 
+// Emits the rows in batches of a good size.
+StatusOr<bool> EmitHeld(std::span<const HeldBatch> batches, Counters* counters, const BatchConsumer& emit);
 // Emits a batch of any size in slices of at most about kBatchRows.
 StatusOr<bool> EmitInSlices(const Batch& batch, const BatchConsumer& emit);
 

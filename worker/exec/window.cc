@@ -6,6 +6,7 @@
 #include "common/expr/predicates.h"
 #include "worker/exec/execution.h"
 #include "worker/exec/order.h"
+#include "worker/exec/pieces.h"
 #include "worker/exec/sources.h"
 #include "worker/exec/window_functions.h"
 
@@ -94,28 +95,6 @@ class WindowComputer {
   std::vector<const WindowCall*> calls_;
 };
 
-// Cuts the rows by the hash of their first `keys` columns into pieces that threads can sort within their caches.
-StatusOr<std::vector<std::vector<Batch>>> CutIntoPieces(Execution& execution, const Pipeline& input, size_t keys) {
-  constexpr size_t kMostPieces = 256;
-  HEARTH_ASSIGN_OR_RETURN(std::vector<PartitionBatch> batches, execution.Collect(input));
-  size_t rows = 0;
-  for (const PartitionBatch& part : batches) rows += part.batch.rows;
-  if (keys > 0 && rows > kMorselRows) {
-    Repartition how{.partitions = std::min(kMostPieces, rows / kMorselRows + 1)};
-    for (size_t i = 0; i < keys; ++i) how.keys.push_back({MakeColumnRef(input.output[i])});
-    HEARTH_ASSIGN_OR_RETURN(batches,
-                            Regroup(execution, Pipeline::From(MakeBatchSource(std::move(batches)), input.output), how));
-  } else {
-    for (PartitionBatch& part : batches) part.partition = 0;
-  }
-  std::vector<std::vector<Batch>> pieces;
-  for (size_t i = 0; i < batches.size(); ++i) {
-    if (i == 0 || batches[i].partition != batches[i - 1].partition) pieces.emplace_back();
-    pieces.back().push_back(std::move(batches[i].batch));
-  }
-  return pieces;
-}
-
 }  // namespace
 
 StatusOr<Pipeline> StartWindow(Execution& execution, const Plan& plan, const Demand& demand) {
@@ -131,14 +110,23 @@ StatusOr<Pipeline> StartWindow(Execution& execution, const Plan& plan, const Dem
   });
   HEARTH_ASSIGN_OR_RETURN(const Pipeline input,
                           execution.StartComputing(plan.input(), computer->inputs(), std::move(filters)));
-  HEARTH_ASSIGN_OR_RETURN(auto pieces, CutIntoPieces(execution, input, window.partition_by.size()));
-  std::vector<int32_t> partitions(pieces.size(), execution.task().home_partition);
-  auto read = [computer, pieces = std::move(pieces)](size_t piece, const BatchConsumer& emit) mutable -> Status {
-    HEARTH_ASSIGN_OR_RETURN(const Batch result, computer->Compute(Concatenate(std::exchange(pieces[piece], {}))));
+  HEARTH_ASSIGN_OR_RETURN(HeldBatches batches, execution.Collect(input));
+  const size_t count = window.partition_by.empty() ? 1 : PiecesToSort(execution, batches);
+  std::vector<HeldBatches> pieces;
+  if (count > 1) {
+    const Pipeline collected = Pipeline::From(MakeBatchSource(std::move(batches)), input.output);
+    HEARTH_ASSIGN_OR_RETURN(pieces, CutByHash(execution, collected, 0, window.partition_by.size(), count));
+  } else {
+    pieces.push_back(std::move(batches));
+  }
+  Counters* counters = &execution.counters(plan);
+  const auto run = [computer, counters](const HeldBatches& piece, size_t, const BatchConsumer& emit) -> Status {
+    HEARTH_ASSIGN_OR_RETURN(const Batch rows, LoadAsOne(piece, &counters->spilled_bytes));
+    HEARTH_ASSIGN_OR_RETURN(const Batch result, computer->Compute(rows));
     return EmitInSlices(result, emit).status();
   };
-  return Pipeline::From(MakeSource(std::move(partitions), std::move(read)), std::move(output),
-                        &execution.counters(plan));
+  return Pipeline::From(MakePieceSource(std::move(pieces), execution.task().home_partition, run), std::move(output),
+                        counters);
 }
 
 }  // namespace hearth
