@@ -1,0 +1,180 @@
+#include "master/engine/engine.h"
+
+#include "common/plan/print.h"
+#include "common/rpc/log.h"
+#include "common/rpc/rpc.h"
+#include "master/engine/attempt.h"
+#include "master/engine/prepare.h"
+#include "master/stages/explain.h"
+
+namespace hearth {
+namespace {
+
+constexpr ErrorClass kWorkerLost{"WORKER_LOST", "08006", ErrorKind::kExecution};
+constexpr int kMaxAttempts = 4;
+
+Status WorkerLost(const Status& cause, std::string_view consequence) {
+  return SqlError(kWorkerLost, "{} {}", DetailsOf(cause).message, consequence);
+}
+
+// Once rows have been handed out, a query cannot start again.
+class FinalResult : public ResultStream {
+ public:
+  explicit FinalResult(std::unique_ptr<Attempt> attempt) : attempt_(std::move(attempt)) {}
+
+  StatusOr<std::optional<Batch>> Next() override {
+    StatusOr<std::optional<Batch>> batch = attempt_->Next();
+    if (batch.ok() || !HasClass(batch.status(), kPeerUnreachable)) return batch;
+    return WorkerLost(batch.status(), "The query's rows were already being sent, so it was not run again.");
+  }
+
+ private:
+  const std::unique_ptr<Attempt> attempt_;
+};
+
+// An attempt whose last stage has finished.
+struct Execution {
+  PlanPtr optimized;
+  std::unique_ptr<Attempt> attempt;
+  std::unique_ptr<StageGraph> graph;
+  const StageReport* report = nullptr;
+};
+
+std::string Section(std::string_view title, std::string_view body) {
+  return absl::StrCat("== ", title, " ==\n", body, "\n");
+}
+
+}  // namespace
+
+struct Engine::State {
+  State(const RpcSecurity& security, absl::Duration worker_timeout)
+      : cluster(security, worker_timeout), caches([this] { return cluster.PollWorkers().caches; }) {}
+
+  // Starts afresh on the survivors whenever `work` loses a worker.
+  Status Retrying(int max_attempts, const std::function<Status()>& work) try {
+    for (int attempts = 1;; ++attempts) {
+      const Status status = work();
+      if (status.ok() || !HasClass(status, kPeerUnreachable)) return status;
+      cluster.PollWorkers();
+      if (max_attempts == 1) return WorkerLost(status, "This write cannot safely be repeated.");
+      if (attempts == max_attempts)
+        return WorkerLost(status, absl::StrCat("The query was tried ", attempts, " times."));
+      LogWarning("Running a query again. ", DetailsOf(status).message);
+    }
+  } catch (...) {
+    return CurrentExceptionToStatus();
+  }
+
+  StatusOr<Execution> Execute(const PlanPtr& plan, const QueryContext& context, const StageOutput& output,
+                              bool measure = false, int max_attempts = kMaxAttempts) {
+    Execution done;
+    HEARTH_RETURN_IF_ERROR(Retrying(max_attempts, [&]() -> Status {
+      HEARTH_ASSIGN_OR_RETURN(PreparedQuery query, preparer.Prepare(plan, context));
+      query.options.describe = measure;
+      Execution run{query.plan,
+                    Attempt::Make(cluster, std::move(query.members), context.eval, context.cancellation, measure)};
+      run.graph = std::make_unique<StageGraph>(run.attempt.get());
+      StagePlanner planner(*run.graph, {context.settings, context.eval, query.cores}, std::move(query.options));
+      HEARTH_ASSIGN_OR_RETURN(const Fragment last,
+                              planner.Distribute(query.plan, std::holds_alternative<WriteJob>(output)));
+      HEARTH_ASSIGN_OR_RETURN(run.report, run.attempt->Await(run.graph->Submit(last, output).stage));
+      done = std::move(run);
+      return OkStatus();
+    }));
+    return done;
+  }
+
+  StatusOr<std::string> ExplainByRunning(const PlanPtr& plan, const QueryContext& context) {
+    const absl::Time start = absl::Now();
+    HEARTH_ASSIGN_OR_RETURN(const Execution run, Execute(plan, context, HoldRows{}, /*measure=*/true));
+    const absl::Duration elapsed = absl::Trunc(absl::Now() - start, absl::Microseconds(100));
+    std::vector<const StageReport*> reports;
+    for (const Stage& stage : run.graph->stages()) {
+      HEARTH_ASSIGN_OR_RETURN(reports.emplace_back(), run.attempt->Await(stage.id));
+    }
+    return Section("Physical Plan",
+                   absl::StrCat(ExplainAnalyzed(*run.graph, reports), "Time: ", absl::FormatDuration(elapsed), "\n"));
+  }
+
+  Cluster cluster;
+  CacheManager caches;
+  Preparer preparer{cluster, caches};
+};
+
+Engine::Engine(const RpcSecurity& security, absl::Duration worker_timeout)
+    : state_(std::make_unique<State>(security, worker_timeout)) {}
+Engine::~Engine() = default;
+
+grpc::Service* Engine::service() { return state_->cluster.service(); }
+CacheManager& Engine::caches() { return state_->caches; }
+std::vector<WorkerInfo> Engine::Workers() { return state_->cluster.PollWorkers().workers; }
+
+Status Engine::AddLocalWorker(std::shared_ptr<grpc::Channel> channel) {
+  return state_->cluster.AddLocalWorker(std::move(channel));
+}
+
+int Engine::cores() const {
+  int cores = 0;
+  for (const auto& [id, member] : state_->cluster.Live()) cores += member->cores;
+  return std::max(cores, 1);
+}
+
+StatusOr<std::unique_ptr<ResultStream>> Engine::Run(const PlanPtr& plan, const QueryContext& context) {
+  HEARTH_ASSIGN_OR_RETURN(Execution run, state_->Execute(plan, context, ReturnRows{}));
+  return std::make_unique<FinalResult>(std::move(run.attempt));
+}
+
+StatusOr<std::vector<Batch>> Engine::Collect(const PlanPtr& plan, const QueryContext& context) {
+  HEARTH_ASSIGN_OR_RETURN(const std::unique_ptr<ResultStream> stream, Run(plan, context));
+  std::vector<Batch> batches;
+  while (true) {
+    HEARTH_ASSIGN_OR_RETURN(std::optional<Batch> batch, stream->Next());
+    if (!batch) return batches;
+    batches.push_back(*std::move(batch));
+  }
+}
+
+Status Engine::Write(const PlanPtr& plan, const WriteRequest& request, const QueryContext& context) {
+  HEARTH_ASSIGN_OR_RETURN(const auto write, BeginWrite(request, {context.settings, context.eval, cores()}));
+  if (!write) return OkStatus();
+  HEARTH_ASSIGN_OR_RETURN(const Execution run, state_->Execute(plan, context, write->job(), /*measure=*/false,
+                                                               write->retriable() ? kMaxAttempts : 1));
+  std::vector<std::string> receipts;
+  for (const auto& [worker, task] : *run.report) receipts.append_range(task.receipts);
+  if (receipts.empty()) {
+    // An empty file still says what the columns are.
+    HEARTH_ASSIGN_OR_RETURN(const auto writer, OpenPartitionWriter(write->job(), 0, context.eval));
+    HEARTH_ASSIGN_OR_RETURN(receipts.emplace_back(), writer->Finish());
+  }
+  HEARTH_RETURN_IF_ERROR(context.cancellation.Check());
+  const Status committed = write->Commit(receipts);
+  for (const std::string& location : write->Locations()) state_->caches.RefreshLocation(location);
+  return committed;
+}
+
+StatusOr<std::string> Engine::Explain(const PlanPtr& plan, ExplainMode mode, const QueryContext& context) {
+  if (mode == ExplainMode::kAnalyze) return state_->ExplainByRunning(plan, context);
+  HEARTH_ASSIGN_OR_RETURN(PreparedQuery query, state_->preparer.Preview(plan, context));
+  query.options.describe = true;
+  StageGraph graph(nullptr);
+  StagePlanner planner(graph, {context.settings, context.eval, query.cores}, std::move(query.options));
+  HEARTH_ASSIGN_OR_RETURN(const Fragment last, planner.Distribute(query.plan, /*observed=*/false));
+  graph.Submit(last, ReturnRows{});
+
+  std::string text;
+  if (mode == ExplainMode::kExtended) {
+    text = Section("Analyzed Logical Plan", PrintPlan(plan)) + Section("Optimized Logical Plan", PrintPlan(query.plan));
+  } else if (mode == ExplainMode::kCost) {
+    text = Section("Optimized Logical Plan", ExplainCost(query.plan));
+  }
+  return text +
+         Section("Physical Plan", mode == ExplainMode::kFormatted ? ExplainFormatted(graph) : ExplainStages(graph));
+}
+
+Status Engine::FillCaches(const PlanPtr& plan, const QueryContext& context) {
+  return state_->Retrying(kMaxAttempts, [&] {
+    return state_->preparer.Fill(state_->caches.UseCaches(plan, context.eval).caches, context).status();
+  });
+}
+
+}  // namespace hearth

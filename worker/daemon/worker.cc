@@ -1,0 +1,261 @@
+#include "worker/daemon/worker.h"
+
+#include <unistd.h>
+
+#include <condition_variable>
+#include <deque>
+#include <list>
+#include <thread>
+
+#include "absl/random/random.h"
+#include "absl/synchronization/notification.h"
+#include "common/memory/budget.h"
+#include "common/rpc/log.h"
+#include "common/rpc/rpc.h"
+#include "proto/cluster.grpc.pb.h"
+#include "worker/cache/store.h"
+#include "worker/daemon/task.h"
+#include "worker/exchange/exchange.h"
+#include "worker/exec/thread_pool.h"
+
+namespace hearth {
+namespace {
+
+constexpr ErrorClass kBadSpillFolder{"INVALID_SPILL_FOLDER", "58030", ErrorKind::kExecution};
+
+constexpr absl::Duration kHeartbeatInterval = absl::Milliseconds(500);
+constexpr absl::Duration kRegistrationInterval = absl::Milliseconds(100);
+constexpr absl::Duration kHangUpInterval = absl::Milliseconds(250);
+// A release can overtake the task that it is about, so the latest ones are remembered.
+constexpr size_t kRememberedReleases = 1024;
+// The rest of the memory is for running queries.
+constexpr double kCacheShareOfMemory = 0.6;
+
+uint64_t NewInstance() { return absl::Uniform<uint64_t>(absl::BitGen()); }
+
+// Serves tasks and their outputs. Thread-safe.
+class WorkerService : public proto::Worker::Service {
+ public:
+  explicit WorkerService(const WorkerOptions& options)
+      : options_(options),
+        pool_(options.cores),
+        caches_(static_cast<int64_t>(options.memory_bytes * kCacheShareOfMemory), options.spill_folder),
+        exchange_(options.security, pool_) {
+    SetMemoryLimit(options.memory_bytes, [this](int64_t bytes) { caches_.Reclaim(bytes); });
+  }
+  ~WorkerService() override { SetMemoryLimit(std::numeric_limits<int64_t>::max()); }
+
+  grpc::Status RunTask(grpc::ServerContext* call, const proto::Task* task, proto::TaskReply* reply) override {
+    return Handle(*call, task->instance(), [&] { return Run(*call, *task, *reply); });
+  }
+
+  grpc::Status Fetch(grpc::ServerContext* call, const proto::FetchRequest* request, proto::FetchReply* reply) override {
+    return Handle(*call, request->instance(), [&] { return exchange_.Serve(*request, *reply); });
+  }
+
+  grpc::Status Release(grpc::ServerContext* call, const proto::ReleaseRequest* request, proto::Empty*) override {
+    return Handle(*call, request->instance(), [&] {
+      NoteReleased(request->has_cache() ? request->cache().generation() : request->query());
+      if (request->has_cache()) {
+        caches_.Drop({request->cache().cache(), request->cache().generation()});
+      } else {
+        exchange_.Drop(request->query());
+      }
+      return OkStatus();
+    });
+  }
+
+  grpc::Status Describe(grpc::ServerContext* call, const proto::Empty*, proto::WorkerState* state) override {
+    return Handle(*call, instance_, [&] {
+      *state->mutable_worker() = Identity();
+      state->set_memory_bytes(MemoryInUse());
+      for (const CacheUsage& usage : caches_.Usage()) {
+        proto::WorkerState::Cache& cache = *state->add_caches();
+        cache.set_generation(usage.key.generation);
+        cache.set_memory_bytes(usage.memory_bytes);
+        cache.set_disk_bytes(usage.disk_bytes);
+      }
+      std::lock_guard lock(mutex_);
+      state->set_running_tasks(running_.size());
+      return OkStatus();
+    });
+  }
+
+  proto::WorkerIdentity Identity() const {
+    proto::WorkerIdentity identity;
+    identity.set_instance(instance_);
+    identity.set_pid(getpid());
+    identity.set_cores(options_.cores);
+    identity.set_memory_limit(options_.memory_bytes);
+    identity.set_version(HEARTH_VERSION);
+    return identity;
+  }
+
+  // A master that dies sends no release.
+  void CancelAbandonedTasks() {
+    std::lock_guard lock(mutex_);
+    for (RunningTask& task : running_) {
+      if (task.call.IsCancelled()) task.cancellation.Cancel();
+    }
+  }
+
+  // Becomes a new instance, which holds nothing. Returns once the old one's tasks have stopped.
+  void Reset() {
+    {
+      std::unique_lock lock(mutex_);
+      instance_ = NewInstance();
+      for (RunningTask& task : running_) task.cancellation.Cancel();
+      task_ended_.wait(lock, [&] { return running_.empty(); });
+      released_.clear();
+    }
+    exchange_.DropAll();
+    for (const CacheUsage& usage : caches_.Usage()) caches_.Drop(usage.key);
+  }
+
+ private:
+  struct RunningTask {
+    const grpc::ServerContext& call;
+    int64_t query = 0;
+    Cancellation cancellation;
+  };
+
+  static Status Restarted() { return SqlError(kPeerUnreachable, "A worker has stopped or started afresh."); }
+
+  grpc::Status Handle(const grpc::ServerContext& call, uint64_t instance, absl::FunctionRef<Status()> work) try {
+    if (grpc::Status allowed = CheckToken(call, options_.security.token); !allowed.ok()) return allowed;
+    return ToGrpcStatus(instance == instance_ ? work() : Restarted());
+  } catch (...) {
+    return ToGrpcStatus(CurrentExceptionToStatus());
+  }
+
+  Status Run(const grpc::ServerContext& call, const proto::Task& task, proto::TaskReply& reply) {
+    std::unique_lock lock(mutex_);
+    if (task.instance() != instance_) return Restarted();
+    const auto running = running_.emplace(running_.end(), call, task.query());
+    if (std::ranges::contains(released_, task.query())) running->cancellation.Cancel();
+    lock.unlock();
+    const Status status = hearth::RunTask(task, {pool_, caches_, exchange_}, running->cancellation, reply);
+
+    lock.lock();
+    if (running->cancellation.cancelled()) exchange_.Drop(task.query());
+    if (const proto::CacheKey& key = task.cache_fill().key();
+        task.has_cache_fill() && std::ranges::contains(released_, key.generation())) {
+      caches_.Drop({key.cache(), key.generation()});
+    }
+    running_.erase(running);
+    task_ended_.notify_all();
+    return task.instance() == instance_ ? status : Restarted();
+  }
+
+  // The master numbers queries and generations from one counter.
+  void NoteReleased(int64_t id) {
+    std::lock_guard lock(mutex_);
+    released_.push_back(id);
+    if (released_.size() > kRememberedReleases) released_.pop_front();
+    for (RunningTask& task : running_) {
+      if (task.query == id) task.cancellation.Cancel();
+    }
+  }
+
+  const WorkerOptions& options_;
+  ThreadPool pool_;
+  CacheStore caches_;
+  exchange::Exchange exchange_;
+  std::atomic<uint64_t> instance_ = NewInstance();
+  std::mutex mutex_;
+  std::condition_variable task_ended_;
+  std::list<RunningTask> running_;
+  std::deque<int64_t> released_;
+};
+
+class WorkerDaemon : public Worker {
+ public:
+  explicit WorkerDaemon(WorkerOptions options) : options_(std::move(options)), service_(options_) {}
+
+  ~WorkerDaemon() override {
+    stopping_.Notify();
+    threads_.clear();
+    if (registered_) SendHeartbeat(/*leaving=*/true).IgnoreError();
+    service_.Reset();
+  }
+
+  Status Listen() {
+    const bool embedded = options_.master.empty();
+    HEARTH_ASSIGN_OR_RETURN(
+        server_, RpcServer::Start({&service_}, embedded ? "" : options_.host, options_.port, options_.security));
+    if (embedded) return OkStatus();
+    address_ =
+        JoinHostPort(options_.advertised_host.empty() ? options_.host : options_.advertised_host, server_->port());
+    LogInfo("Listening on ", address_, " with ", options_.cores, " cores and ", options_.memory_bytes >> 20, " MiB.");
+    master_ = proto::Master::NewStub(OpenChannel(options_.master, options_.security));
+    threads_.emplace_back([this] {
+      do {
+        KeepInTouch();
+      } while (!stopping_.WaitForNotificationWithTimeout(registered_ ? kHeartbeatInterval : kRegistrationInterval));
+    });
+    threads_.emplace_back([this] {
+      while (!stopping_.WaitForNotificationWithTimeout(kHangUpInterval)) service_.CancelAbandonedTasks();
+    });
+    return OkStatus();
+  }
+
+  std::shared_ptr<grpc::Channel> InProcessChannel() const override { return server_->InProcessChannel(); }
+
+ private:
+  StatusOr<proto::HeartbeatReply> SendHeartbeat(bool leaving) {
+    proto::HeartbeatRequest request;
+    *request.mutable_worker() = service_.Identity();
+    request.mutable_worker()->set_address(address_);
+    request.set_registered(registered_);
+    request.set_leaving(leaving);
+    grpc::ClientContext call;
+    AddToken(call, options_.security.token);
+    call.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(2));
+    proto::HeartbeatReply reply;
+    HEARTH_RETURN_IF_ERROR(
+        FromGrpcStatus(master_->Heartbeat(&call, request, &reply), "the master at " + options_.master));
+    return reply;
+  }
+
+  void KeepInTouch() {
+    const StatusOr<proto::HeartbeatReply> reply = SendHeartbeat(/*leaving=*/false);
+    const std::string problem = reply.ok() ? "" : DetailsOf(reply.status()).name;
+    if (std::exchange(last_problem_, problem) != problem && !reply.ok()) LogWarning(FormatError(reply.status()));
+    if (!reply.ok()) return;
+    if (reply->forgotten()) {
+      LogWarning("The master no longer knows this worker, which drops what it holds and registers again.");
+      service_.Reset();
+    } else if (!registered_) {
+      LogInfo("Registered with the master at ", options_.master, ".");
+    }
+    registered_ = !reply->forgotten();
+  }
+
+  const WorkerOptions options_;
+  WorkerService service_;
+  std::unique_ptr<RpcServer> server_;
+  std::string address_;
+  std::unique_ptr<proto::Master::Stub> master_;
+  bool registered_ = false;
+  std::string last_problem_;
+  absl::Notification stopping_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace
+
+StatusOr<std::unique_ptr<Worker>> Worker::Start(WorkerOptions options) {
+  options.cores = std::min(options.cores > 0 ? options.cores : DefaultWorkerCores(), ThreadPool::kMaxLanes);
+  if (options.memory_bytes <= 0) options.memory_bytes = DefaultWorkerMemory();
+  std::error_code error;
+  if (options.spill_folder.empty()) options.spill_folder = std::filesystem::temp_directory_path(error);
+  if (!error) std::filesystem::create_directories(options.spill_folder, error);
+  if (error)
+    return SqlError(kBadSpillFolder, "Cannot use the folder for temporary files {}: {}.", options.spill_folder,
+                    error.message());
+  auto worker = std::make_unique<WorkerDaemon>(std::move(options));
+  HEARTH_RETURN_IF_ERROR(worker->Listen());
+  return worker;
+}
+
+}  // namespace hearth

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+
+#include "common/rpc/security.h"
+#include "worker/exchange/held_rows.h"
+
+namespace hearth::proto {
+class FetchReply;
+class FetchRequest;
+class StageRead;
+}  // namespace hearth::proto
+
+namespace hearth::exchange {
+
+struct Fetched {
+  std::vector<PartitionBatch> batches;
+  int64_t rows = 0;
+  int64_t remote_bytes = 0;
+};
+
+// Keeps the outputs of this worker's tasks, serves them to others, and fetches theirs. Thread-safe.
+class Exchange {
+ public:
+  Exchange(RpcSecurity security, ThreadPool& pool);
+  ~Exchange();
+
+  void Put(int64_t query, int32_t stage, HeldRows rows);
+  void Drop(int64_t query);
+  void DropAll();
+
+  Status Serve(const proto::FetchRequest& request, proto::FetchReply& reply) const;
+  // Makes all `reads` at once. Rows held here, by `instance`, are neither copied nor serialized. A peer that fails
+  // gives kPeerUnreachable.
+  StatusOr<std::vector<Fetched>> Fetch(uint64_t instance, int64_t query,
+                                       const std::vector<const proto::StageRead*>& reads,
+                                       const Cancellation& cancellation);
+
+ private:
+  struct Peer;
+  class Fetcher;
+
+  StatusOr<std::shared_ptr<const HeldRows>> Find(int64_t query, int32_t stage) const;
+  std::shared_ptr<Peer> PeerAt(const std::string& address, uint64_t instance);
+
+  const RpcSecurity security_;
+  ThreadPool& pool_;
+  mutable std::mutex mutex_;
+  std::map<int64_t, std::map<int32_t, std::shared_ptr<const HeldRows>>> held_;
+  std::map<std::string, std::shared_ptr<Peer>> peers_;
+};
+
+}  // namespace hearth::exchange
