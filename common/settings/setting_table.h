@@ -11,6 +11,9 @@ namespace hearth {
 
 inline constexpr ErrorClass kSettingNotFound{"SQL_CONF_NOT_FOUND", "42K0I", ErrorKind::kNoSuchElement};
 
+// Shown in place of a secret.
+inline constexpr std::string_view kRedacted = "*********(redacted)";
+
 // Keys and values as a user typed them.
 using SettingValues = std::map<std::string, std::string, std::less<>>;
 
@@ -20,6 +23,9 @@ struct SettingInfo {
   std::string_view doc;
 };
 
+// Where new databases and tables go. Only a master's start can set it.
+inline constexpr std::string_view kWarehouseKey = "spark.sql.warehouse.dir";
+
 // The rows of settings.def.
 std::span<const SettingInfo> SettingTable();
 // Also knows the keys that clients ask for and that mean nothing to the engine.
@@ -28,6 +34,8 @@ std::optional<std::string> DefaultOfSetting(std::string_view key);
 bool IsModifiableSetting(std::string_view key);
 // Whether it is fixed when the master starts.
 bool IsStaticSetting(std::string_view key);
+// The tables in docs/settings.md.
+std::string SettingsAsMarkdown();
 
 // Fails if the value is bad for that key. Any value will do for a key that is not in the table.
 Status CheckSetting(std::string_view key, std::string_view value);

@@ -9,8 +9,6 @@
 namespace hearth {
 
 class Metastore;
-class ViewSet;
-struct Table;
 
 // What a command or a catalog call gives. It may have no columns.
 struct ResultTable {
@@ -22,13 +20,14 @@ struct ResultTable {
 class Session {
  public:
   Session(Engine& engine, Metastore& metastore, SettingValues initial_settings);
-  // Releases the caches of its temporary views.
+  // Forgets its temporary views. Their caches stay, since other sessions may use them.
   ~Session();
 
   Engine& engine() const { return engine_; }
   Metastore& metastore() const { return metastore_; }
   SessionSettings& settings() { return settings_; }
-  ViewSet& views() const { return *views_; }
+  // What its temporary views have for a database in the metastore.
+  const std::string& view_space() const { return view_space_; }
   std::string current_database() const;
   void set_current_database(std::string name);
 
@@ -36,7 +35,7 @@ class Session {
   Engine& engine_;
   Metastore& metastore_;
   SessionSettings settings_;
-  const std::unique_ptr<ViewSet> views_;
+  const std::string view_space_;
   mutable std::mutex mutex_;
   std::string current_database_;
 };

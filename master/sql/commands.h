@@ -39,6 +39,7 @@ struct CacheTable {
   bool lazy = false;
   Options options;
   RelationPtr query;  // May be null.
+  std::string sql;    // The query's text.
 };
 
 struct UncacheTable {

@@ -4,6 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "common/functions/calendar.h"
+#include "common/settings/settings.h"
 #include "master/sql/grammar.h"
 
 namespace hearth::sql {
@@ -36,9 +37,8 @@ StatementNode ReadExplain(Cursor& in) {
   return explain;
 }
 
-// Empty for LOCAL.
 std::string ReadTimeZone(Cursor& in) {
-  if (in.Accept("LOCAL")) return "";
+  if (in.Accept("LOCAL")) return Settings().time_zone;
   if (!in.At("INTERVAL")) return ReadString(in);
   const ast::ExpressionPtr offset = ReadExpression(in);
   const int64_t micros = offset->value.int64();
@@ -88,7 +88,10 @@ StatementNode ReadCache(Cursor& in) {
   in.Expect("TABLE");
   cache.name = ReadName(in);
   if (in.Accept("OPTIONS")) cache.options = ReadOptions(in);
-  if (in.Accept("AS") || in.AtQuery()) cache.query = ReadQuery(in);
+  if (!in.Accept("AS") && !in.AtQuery()) return cache;
+  const Token& first = in.Peek();
+  cache.query = ReadQuery(in);
+  cache.sql = in.TextFrom(first);
   return cache;
 }
 

@@ -1,0 +1,137 @@
+#include "master/session/resolver.h"
+
+#include <algorithm>
+
+#include "master/cache/cache_manager.h"
+#include "master/catalog/table_scan.h"
+#include "master/session/names.h"
+#include "master/session/results.h"
+#include "master/session/system_tables.h"
+#include "master/sql/parser.h"
+
+namespace hearth {
+namespace {
+
+constexpr ErrorClass kRecursiveView{"RECURSIVE_VIEW", "42K0H", ErrorKind::kAnalysis};
+constexpr ErrorClass kViewsTooDeep{"VIEW_EXCEED_MAX_NESTED_DEPTH", "54K00", ErrorKind::kAnalysis};
+constexpr int kMaxViewDepth = 100;
+constexpr std::string_view kFileFormats[] = {"parquet", "orc", "csv", "json", "text"};
+
+// Whether the query still gives what it gave when the view was made.
+bool HasViewColumns(const Attributes& output, const Table& view) {
+  return std::ranges::equal(output, view.view.columns, {}, &Attribute::name) &&
+         std::ranges::equal(SchemaOf(output), view.schema(), {}, &Field::type, &Field::type);
+}
+
+ast::RelationPtr SelectViewColumns(const PlanPtr& query, const Table& view) {
+  ast::Select select;
+  for (size_t i = 0; i < view.columns.size(); ++i) {
+    select.columns.push_back(ast::Cast(ast::ColumnRef({view.view.columns[i]}), view.columns[i].field.type));
+  }
+  return ast::MakeRelation(std::move(select), {ast::MakeRelation(ast::Resolved{query})});
+}
+
+}  // namespace
+
+PlanPtr NameLikeView(const PlanPtr& query, const Table& view) {
+  if (std::ranges::equal(query->output, view.schema(), {}, &Attribute::name, &Field::name)) return query;
+  Project project;
+  for (size_t i = 0; i < view.columns.size(); ++i) {
+    project.columns.push_back(NameExpr(view.columns[i].field.name, MakeColumnRef(query->output[i])));
+  }
+  return MakePlan(std::move(project), {query});
+}
+
+Resolver::Resolver(const Request& request, const Table* new_view)
+    : request_(request), view_(new_view), database_(request.session().current_database()) {}
+
+Resolver::Resolver(const Resolver& outer, const Table& view)
+    : request_(outer.request_), outer_(&outer), view_(&view), database_(view.view.database) {}
+
+AnalysisContext Resolver::context() const {
+  return {.catalog = *this,
+          .settings = request_.settings(),
+          .eval = request_.eval(),
+          .cores = request_.engine().cores(),
+          .user = "hearth",
+          .run = [this](const PlanPtr& plan) -> StatusOr<ValueRows> {
+            HEARTH_ASSIGN_OR_RETURN(const ResultTable result, request_.Collect(plan));
+            return RowsOf(result.rows);
+          }};
+}
+
+TablePtr Resolver::Find(const ast::Name& name, const TableKey& key) const {
+  const Session& session = request_.session();
+  const TableKey temporary{session.view_space(), key.name};
+  const bool may_be_temporary =
+      name.size() == 1 && (outer_ == nullptr || view_->view.temporary_views.contains(temporary));
+  const TablePtr view = may_be_temporary ? session.metastore().Find(temporary) : nullptr;
+  return view ? view : session.metastore().Find(key);
+}
+
+StatusOr<ResolvedTable> Resolver::Resolve(const ast::Name& name, const Options& options) const {
+  HEARTH_ASSIGN_OR_RETURN(const TableKey key, KeyInDatabase(name, database_));
+  TablePtr table = Find(name, key);
+  if (!table) return ResolveOutsideMetastore(name, key, options);
+  if (table->is_temporary()) temporary_views_.insert(table->key);
+  if (!options.empty() && !table->is_view()) {
+    Table with_options = *table;
+    with_options.opened = {};
+    for (const auto& [option, value] : options) with_options.source.options[option] = value;
+    table = std::make_shared<const Table>(std::move(with_options));
+  }
+  HEARTH_ASSIGN_OR_RETURN(PlanPtr plan, PlanOf(*table));
+  return ResolvedTable{table->FullName(), std::move(plan)};
+}
+
+StatusOr<ResolvedTable> Resolver::ResolveOutsideMetastore(const ast::Name& name, const TableKey& key,
+                                                          const Options& options) const {
+  if (key.database == kSystemDatabase) {
+    HEARTH_ASSIGN_OR_RETURN(const ResultTable rows, ReadSystemTable(request_.engine(), key.name));
+    return ResolvedTable{name, MakePlan(Values{AttributesOf(rows.schema), rows.rows})};
+  }
+  if (name.size() != 2 || !std::ranges::contains(kFileFormats, key.database)) {
+    return TableNotFound(request_.session(), name);
+  }
+  const SourceSpec spec{.format = key.database, .options = options, .paths = {name[1]}};
+  HEARTH_ASSIGN_OR_RETURN(SourcePtr source, OpenSource(spec, request_.source_context()));
+  return ResolvedTable{name, ScanSource(std::move(source))};
+}
+
+StatusOr<PlanPtr> Resolver::PlanOf(const Table& table) const {
+  if (!table.is_view()) return ScanTable(table, request_.source_context());
+  const PlanPtr latest = table.view.plan.Get();
+  if (table.view.sql.empty()) return latest;
+  HEARTH_RETURN_IF_ERROR(CheckNotRecursive(table));
+  // A new analysis would draw new seeds and read the clock again, and so miss the cache.
+  if (latest && request_.engine().caches().Lookup(latest, request_.eval())) return latest;
+  HEARTH_ASSIGN_OR_RETURN(PlanPtr plan, Resolver(*this, table).AnalyzeView(table));
+  table.view.plan.Set(plan);
+  return plan;
+}
+
+Status Resolver::CheckNotRecursive(const Table& view) const {
+  int depth = 0;
+  for (const Resolver* scope = this; scope != nullptr; scope = scope->outer_) {
+    if (scope->view_ != nullptr && scope->view_->key == view.key) {
+      return SqlError(kRecursiveView, "The view {} would be defined in terms of itself.", view.QuotedName());
+    }
+    ++depth;
+  }
+  if (depth <= kMaxViewDepth) return OkStatus();
+  return SqlError(kViewsTooDeep, "Views are nested more than {} deep at {}.", kMaxViewDepth, view.QuotedName());
+}
+
+StatusOr<PlanPtr> Resolver::AnalyzeView(const Table& view) const {
+  ast::RelationPtr query = view.view.parsed;
+  if (!query) {
+    HEARTH_ASSIGN_OR_RETURN(query, ParseQuery(view.view.sql));
+  }
+  StatusOr<PlanPtr> plan = Analyze(*query, context());
+  if (plan.ok() && !HasViewColumns((*plan)->output, view)) plan = Analyze(*SelectViewColumns(*plan, view), context());
+  if (plan.ok()) return NameLikeView(*plan, view);
+  if (outer_->outer_ != nullptr) return plan;
+  return AppendToMessage(plan.status(), absl::StrCat(" (in the view ", view.QuotedName(), ")"));
+}
+
+}  // namespace hearth
