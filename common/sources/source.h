@@ -61,6 +61,10 @@ class Source {
   // Cheap enough to ask for every query.
   virtual Statistics EstimateStatistics() const = 0;
   virtual StatusOr<PlannedScan> PlanScan(const ScanRequest& request, const SourceContext& context) const = 0;
+  // Those of its columns whose values are in the names of folders.
+  virtual std::vector<std::string> partition_columns() const { return {}; }
+  // The size of its files as they are now, or else an estimate.
+  virtual StatusOr<int64_t> StoredBytes() const { return EstimateStatistics().bytes.value_or(0); }
   // The same source with Spark's `_metadata` struct as one more column, the last. Null if it has none.
   virtual std::shared_ptr<const Source> WithMetadataColumn() const { return nullptr; }
 };

@@ -1,0 +1,191 @@
+#include "common/sources/text/json_document.h"
+
+#include <utf8proc.h>
+
+#include <bit>
+#include <charconv>
+
+#include "absl/strings/ascii.h"
+
+namespace hearth {
+namespace {
+
+constexpr int kMaxDepth = 200;
+constexpr std::string_view kEscapeLetters = "bfnrt";
+constexpr std::string_view kEscapedControls = "\b\f\n\r\t";
+
+// The four digits after \u. Negative if there are none.
+int32_t CodeUnit(std::string_view text) {
+  uint16_t unit = 0;
+  if (text.size() < 4 || std::from_chars(text.data(), text.data() + 4, unit, 16).ptr != text.data() + 4) return -1;
+  return unit;
+}
+
+// How many of eight bytes come before a `quote`, a backslash or a control character.
+size_t PlainPrefix(const char* bytes, char quote) {
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  uint64_t word;
+  std::memcpy(&word, bytes, sizeof word);
+  const auto below = [](uint64_t x, uint8_t limit) { return (x - kOnes * limit) & ~x; };
+  const uint64_t found = below(word ^ (kOnes * quote), 1) | below(word ^ (kOnes * '\\'), 1) | below(word, ' ');
+  return std::countr_zero(found & kOnes << 7) / 8;
+}
+
+}  // namespace
+
+std::string_view JsonValue::Unescape(std::string_view contents, std::string& scratch) {
+  constexpr int32_t kHighSurrogate = 0xd800, kLowSurrogate = 0xdc00, kSurrogates = 0x400;
+  scratch.clear();
+  for (size_t i = 0; i < contents.size(); ++i) {
+    if (contents[i] != '\\') {
+      scratch += contents[i];
+    } else if (contents[++i] != 'u') {
+      const size_t letter = kEscapeLetters.find(contents[i]);
+      scratch += letter == std::string_view::npos ? contents[i] : kEscapedControls[letter];
+    } else {
+      int32_t code = CodeUnit(contents.substr(i + 1));
+      i += 4;
+      const int32_t low = contents.substr(i + 1).starts_with("\\u") ? CodeUnit(contents.substr(i + 3)) : -1;
+      if (code / kSurrogates == kHighSurrogate / kSurrogates && low / kSurrogates == kLowSurrogate / kSurrogates) {
+        code = 0x10000 + (code - kHighSurrogate) * kSurrogates + (low - kLowSurrogate);
+        i += 6;
+      }
+      utf8proc_uint8_t bytes[4];
+      scratch.append(bytes, bytes + utf8proc_encode_char(utf8proc_codepoint_valid(code) ? code : '?', bytes));
+    }
+  }
+  return scratch;
+}
+
+bool JsonDocument::Parse(std::string_view text) {
+  tokens_.Clear();
+  next_ = text.data();
+  end_ = next_ + text.size();
+  while (Peek(), next_ < end_) {
+    if (!ParseValue(0)) return false;
+  }
+  return true;
+}
+
+// Moves to the next character that matters, and returns it, or '\0' at the end.
+inline char JsonDocument::Peek() {
+  for (; next_ < end_; ++next_) {
+    if (*next_ > '/' || *next_ == '"' || *next_ == ',') [[likely]]
+      return *next_;
+    if (absl::ascii_isspace(*next_)) continue;
+    const std::string_view rest(next_, end_);
+    if (!dialect_.comments || !(rest.starts_with("//") || rest.starts_with("/*"))) return *next_;
+    const size_t close = rest[1] == '/' ? std::min(rest.find('\n'), rest.size() - 1) : rest.find("*/", 2) + 1;
+    if (close == 0) return *next_;
+    next_ += close;
+  }
+  return '\0';
+}
+
+bool JsonDocument::ParseValue(int depth) {
+  const char first = Peek();
+  JsonToken token{.data = next_, .extent = 1};
+  const size_t index = tokens_.size();
+  tokens_.Resize(index + 1);
+  bool valid = true;
+  if (first == '"' || (first == '\'' && dialect_.single_quotes)) {
+    token.kind = JsonKind::kString;
+    valid = ParseString(token.escaped);
+  } else if (first == '{' || first == '[') {
+    token.kind = first == '{' ? JsonKind::kObject : JsonKind::kArray;
+    valid = depth < kMaxDepth && ParseMembers(first == '{', depth + 1);
+    token.extent = tokens_.size() - index;
+  } else if (first < 'a') {
+    valid = ParseNumber(token.kind);
+  } else {
+    token.kind = first == 'n' ? JsonKind::kNull : JsonKind::kBoolean;
+    valid = SkipWord("null") || SkipWord("true") || SkipWord("false");
+  }
+  token.size = next_ - token.data;
+  tokens_[index] = token;
+  return valid;
+}
+
+bool JsonDocument::ParseMembers(bool named, int depth) {
+  const char close = named ? '}' : ']';
+  ++next_;
+  for (bool first = true; Peek() != close; first = false) {
+    if (!first && !SkipWord(",")) return false;
+    if ((named && !ParseName()) || !ParseValue(depth)) return false;
+  }
+  ++next_;
+  return true;
+}
+
+bool JsonDocument::ParseName() {
+  const char first = Peek();
+  JsonToken token{.data = next_, .extent = 1, .kind = JsonKind::kString};
+  if (first == '"' || (first == '\'' && dialect_.single_quotes)) {
+    if (!ParseString(token.escaped)) return false;
+  } else {
+    const auto in_name = [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '$' || (c & 0x80); };
+    while (dialect_.unquoted_names && next_ < end_ && in_name(*next_)) ++next_;
+    if (next_ == token.data) return false;
+    // Any kind but a string stands for its text as it is written.
+    token.kind = JsonKind::kNull;
+  }
+  token.size = next_ - token.data;
+  tokens_.Push(token);
+  Peek();
+  return SkipWord(":");
+}
+
+bool JsonDocument::ParseString(bool& escaped) {
+  const char quote = *next_++;
+  while (next_ < end_) {
+    if (end_ - next_ > 8) {
+      const size_t plain = PlainPrefix(next_, quote);
+      next_ += plain;
+      if (plain == 8) continue;
+    }
+    const char c = *next_++;
+    if (c == quote) return true;
+    if (static_cast<unsigned char>(c) < ' ' && !dialect_.control_characters) return false;
+    if (c != '\\') continue;
+    escaped = true;
+    if (next_ == end_) return false;
+    const char letter = *next_++;
+    const bool known = letter == quote || kEscapeLetters.contains(letter) || std::string_view("\"\\/").contains(letter);
+    if (letter == 'u' ? CodeUnit({next_, end_}) < 0 : !known && !dialect_.any_escape) return false;
+  }
+  return false;
+}
+
+bool JsonDocument::ParseNumber(JsonKind& kind) {
+  kind = JsonKind::kReal;
+  const bool plus = SkipWord("+");
+  const bool has_sign = plus || SkipWord("-");
+  const char* const first = next_;
+  const size_t digits = SkipDigits();
+  if (digits == 0) return dialect_.non_numeric_numbers && (SkipWord("Infinity") || SkipWord(has_sign ? "INF" : "NaN"));
+  if (plus || (digits > 1 && *first == '0' && !dialect_.leading_zeros)) return false;
+  const bool fraction = SkipWord(".");
+  if (fraction && SkipDigits() == 0) return false;
+  if (SkipWord("e") || SkipWord("E")) {
+    if (!SkipWord("+")) SkipWord("-");
+    return SkipDigits() > 0;
+  }
+  if (!fraction) kind = JsonKind::kInteger;
+  return true;
+}
+
+[[gnu::always_inline]] inline bool JsonDocument::SkipWord(std::string_view word) {
+  if (!std::string_view(next_, end_).starts_with(word)) return false;
+  next_ += word.size();
+  return true;
+}
+
+size_t JsonDocument::SkipDigits() {
+  const char* const first = next_;
+  const char* next = first;
+  while (next < end_ && absl::ascii_isdigit(*next)) ++next;
+  next_ = next;
+  return next - first;
+}
+
+}  // namespace hearth
