@@ -74,8 +74,8 @@ StatusOr<TaskReport> Decode(const proto::TaskReply& reply) {
   TaskReport report{
       reply.rows(), reply.bytes(), reply.nanos(), {reply.bucket_bytes().begin(), reply.bucket_bytes().end()}};
   for (const auto& part : reply.operators()) {
-    report.operators.push_back(
-        {part.rows(), part.bytes(), part.nanos(), part.source_bytes(), part.batches_read(), part.batches_skipped()});
+    report.operators.push_back({part.rows(), part.bytes(), part.nanos(), part.source_bytes(), part.batches_read(),
+                                part.batches_skipped(), part.spilled_bytes()});
   }
   for (const auto& fetch : reply.fetched()) report.fetched[fetch.input()] = {fetch.rows(), fetch.remote_bytes()};
   report.receipts.assign(reply.receipts().begin(), reply.receipts().end());

@@ -126,9 +126,11 @@ class TreeBuilder {
       total.source_bytes += part.source_bytes;
       total.batches_read += part.batches_read;
       total.batches_skipped += part.batches_skipped;
+      total.spilled_bytes += part.spilled_bytes;
     }
     std::string text =
         absl::StrCat("rows=", total.rows, ", bytes=", FormatBytes(total.bytes), ", time=", FormatNanos(total.nanos));
+    if (total.spilled_bytes > 0) absl::StrAppend(&text, ", spilled=", FormatBytes(total.spilled_bytes));
     if (plan.As<Scan>()) absl::StrAppend(&text, ", source=", FormatBytes(total.source_bytes));
     if (plan.As<CacheScan>()) {
       absl::StrAppend(&text, ", batches read=", total.batches_read, ", batches skipped=", total.batches_skipped);
@@ -177,13 +179,18 @@ std::string DescribeTasks(const Stage& stage, const StageReport& report) {
 std::string DescribeTotals(const StageGraph& graph, const std::vector<const StageReport*>& reports) {
   std::map<Movement, int64_t> moved;
   int64_t source_bytes = 0;
+  int64_t spilled_bytes = 0;
   for (const Stage& stage : graph.stages()) {
     for (const auto& [worker, task] : *reports[stage.id]) {
       for (const auto& [input, fetch] : task.fetched) moved[stage.leaves.at(input)->movement] += fetch.remote_bytes;
-      for (const OperatorReport& part : task.operators) source_bytes += part.source_bytes;
+      for (const OperatorReport& part : task.operators) {
+        source_bytes += part.source_bytes;
+        spilled_bytes += part.spilled_bytes;
+      }
     }
   }
-  return absl::StrCat("Source bytes: ", source_bytes, "\nShuffled bytes: ", moved[Movement::kShuffle],
+  return absl::StrCat("Source bytes: ", source_bytes, "\nSpilled bytes: ", spilled_bytes,
+                      "\nShuffled bytes: ", moved[Movement::kShuffle],
                       "\nBroadcast bytes: ", moved[Movement::kBroadcast],
                       "\nGathered bytes: ", moved[Movement::kGather], "\n");
 }

@@ -89,6 +89,7 @@ struct OperatorReport {
   int64_t source_bytes = 0;
   int64_t batches_read = 0;
   int64_t batches_skipped = 0;
+  int64_t spilled_bytes = 0;
 };
 
 struct FetchReport {

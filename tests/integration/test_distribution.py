@@ -142,3 +142,13 @@ def test_ids_stay_unique_after_every_kind_of_exchange(spark):
         numbered = frame.select(F.monotonically_increasing_id().alias("n"))
         ((count, distinct),) = rows(numbered.agg(F.count("n"), F.count_distinct("n")))
         assert count == distinct >= 200_000
+
+
+def test_a_build_side_larger_than_memory_spills(start_cluster, connect):
+    spark = connect(url=start_cluster(workers=2, memory="64m").url)
+    spark.conf.set(THRESHOLD, -1)
+    spark.conf.set("spark.sql.shuffle.partitions", 1)
+    side = "(SELECT id, repeat(string(id), 40) AS text FROM range(1000000, 2000000, 1, 4))"
+    query = f"SELECT count_if(a.text <= b.text) FROM {side} a JOIN {side} b ON a.id = 2999999 - b.id"
+    assert one(spark.sql(query)) == 500_000
+    assert total(analyze(spark, query), "Spilled") > 0

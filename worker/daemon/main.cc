@@ -28,7 +28,7 @@ void DeclareFlags(CLI::App& app, Flags& flags) {
   app.add_option("--master", worker.master, "HOST:PORT of the master")->required();
   app.add_option("--cores", worker.cores, "Compute threads; by default one for each core")->check(CLI::Range(1, 256));
   app.add_option_function<std::string>("--memory", set_memory, "The memory limit; by default 3/4 of what there is");
-  app.add_option("--spill-dir", worker.spill_folder, "Where cached batches go when they leave memory");
+  app.add_option("--spill-dir", worker.spill_folder, "Where rows go when memory runs short");
   app.add_option("--host", worker.host, "The address to listen on; any but loopback needs TLS")->capture_default_str();
   app.add_option("--port", worker.port, "The port to listen on; by default a free one")->check(CLI::Range(0, 65535));
   app.add_option("--advertise-host", worker.advertised_host, "The name that others reach it by, if not --host");

@@ -1,7 +1,6 @@
 #include "worker/daemon/task.h"
 
 #include "absl/time/clock.h"
-#include "common/encoding/batch_codec.h"
 #include "common/functions/builtins.h"
 #include "common/rpc/rpc.h"
 #include "common/wire/wire.h"
@@ -57,7 +56,7 @@ class TaskRun {
     HEARTH_ASSIGN_OR_RETURN(std::vector<exchange::Fetched> fetched, Fetch(reads));
     for (size_t i = 0; i < fetched.size(); ++i) {
       proto::TaskReply::Fetched& report = *reply_.mutable_fetched(i);
-      report.set_rows(fetched[i].rows);
+      report.set_rows(RowsIn(fetched[i].batches));
       report.set_remote_bytes(fetched[i].remote_bytes);
       context_.inputs[report.input()] = std::move(fetched[i].batches);
     }
@@ -89,6 +88,7 @@ class TaskRun {
       report.set_source_bytes(measured.source_bytes);
       report.set_batches_read(measured.batches_read);
       report.set_batches_skipped(measured.batches_skipped);
+      report.set_spilled_bytes(measured.spilled_bytes);
     }
     return OkStatus();
   }
@@ -96,13 +96,11 @@ class TaskRun {
   Status HoldOrReturn(const PlanPtr& plan) {
     CollectSink sink;
     HEARTH_RETURN_IF_ERROR(Execute(plan, sink));
-    HEARTH_ASSIGN_OR_RETURN(exchange::HeldRows held, exchange::Hold(sink.TakeBatches(), resources_.pool));
+    HEARTH_ASSIGN_OR_RETURN(exchange::HeldRows held, exchange::Hold(sink.TakeBatches(), plan->output, resources_.pool));
     if (!task_.has_result() || held.bytes > kMaxInlineResultBytes) return Keep(std::move(held));
     reply_.set_rows(held.rows);
     for (const exchange::Chunk& chunk : held.chunks) {
-      proto::Piece& piece = *reply_.add_result();
-      piece.set_partition(chunk.partition);
-      piece.set_batch(SerializeBatch(chunk.batch));
+      HEARTH_RETURN_IF_ERROR(exchange::Encode({chunk.batch}, *reply_.add_result()));
     }
     return OkStatus();
   }

@@ -41,7 +41,8 @@ class WorkerService : public proto::Worker::Service {
         pool_(options.cores),
         caches_(static_cast<int64_t>(options.memory_bytes * kCacheShareOfMemory), options.spill_folder),
         exchange_(options.security, pool_) {
-    SetMemoryLimit(options.memory_bytes, [this](int64_t bytes) { caches_.Reclaim(bytes); });
+    SetSpillFolder(options.spill_folder);
+    SetMemoryLimit(options.memory_bytes, [this](int64_t bytes) { Reclaim(bytes); });
   }
   ~WorkerService() override { SetMemoryLimit(std::numeric_limits<int64_t>::max()); }
 
@@ -118,6 +119,13 @@ class WorkerService : public proto::Worker::Service {
     int64_t query = 0;
     Cancellation cancellation;
   };
+
+  // If the disk fails too, the allocation that asked is refused.
+  void Reclaim(int64_t bytes) {
+    const int64_t goal = MemoryInUse() - bytes;
+    caches_.Reclaim(bytes);
+    if (const Status spilled = SpillHeldBatches(MemoryInUse() - goal); !spilled.ok()) LogWarning(FormatError(spilled));
+  }
 
   static Status Restarted() { return SqlError(kPeerUnreachable, "A worker has stopped or started afresh."); }
 

@@ -2,7 +2,6 @@
 
 #include <deque>
 
-#include "common/column/reshape.h"
 #include "common/encoding/batch_codec.h"
 #include "common/rpc/call_queue.h"
 #include "common/rpc/rpc.h"
@@ -54,19 +53,20 @@ class Exchange::Fetcher {
   Status Receive(Source& source, const proto::FetchReply& page) {
     source.request.set_cursor(page.next_cursor());
     if (page.next_cursor() != 0) Request(source);
-    const size_t first = source.pieces.size();
     size_t bytes = 0;
-    for (const proto::Piece& piece : page.pieces()) {
-      source.pieces.push_back({piece.partition(), piece.source_partition()});
-      bytes += piece.batch().size();
-    }
+    for (const proto::Piece& piece : page.pieces()) bytes += piece.batch().size();
     source.remote_bytes += bytes;
+    std::vector<Batch> batches(page.pieces_size());
     const auto decode = [&](size_t i, int /*lane*/) -> Status {
-      HEARTH_ASSIGN_OR_RETURN(source.pieces[first + i].batch, DeserializeBatch(page.pieces(i).batch()));
+      HEARTH_ASSIGN_OR_RETURN(batches[i], DeserializeBatch(page.pieces(i).batch()));
       return OkStatus();
     };
-    if (pool_.threads() > 1 && bytes > kPageBytes / 2) return pool_.ForEach(page.pieces_size(), decode);
-    for (int i = 0; i < page.pieces_size(); ++i) HEARTH_RETURN_IF_ERROR(decode(i, 0));
+    const bool in_parallel = pool_.threads() > 1 && bytes > kPageBytes / 2;
+    if (in_parallel) HEARTH_RETURN_IF_ERROR(pool_.ForEach(batches.size(), decode));
+    for (size_t i = 0; i < batches.size(); ++i) {
+      if (!in_parallel) HEARTH_RETURN_IF_ERROR(decode(i, 0));
+      source.pieces.push_back({{page.pieces(i).partition(), std::move(batches[i])}, page.pieces(i).source_partition()});
+    }
     return OkStatus();
   }
 
@@ -102,12 +102,10 @@ Status Exchange::Serve(const proto::FetchRequest& request, proto::FetchReply& re
   size_t next = request.cursor();
   for (; next < held->chunks.size() && bytes < kPageBytes; ++next) {
     std::vector<Piece> pieces;
-    HEARTH_RETURN_IF_ERROR(Select(held->chunks[next], request.selection(), pieces));
+    HEARTH_RETURN_IF_ERROR(Select(*held, next, request.selection(), pieces));
     for (const Piece& piece : pieces) {
       proto::Piece& sent = *reply.add_pieces();
-      sent.set_partition(piece.partition);
-      sent.set_source_partition(piece.source_partition);
-      sent.set_batch(SerializeBatch(Compact(piece.batch)));
+      HEARTH_RETURN_IF_ERROR(Encode(piece, sent));
       bytes += sent.batch().size();
     }
   }
@@ -127,7 +125,9 @@ StatusOr<std::vector<Fetched>> Exchange::Fetch(uint64_t instance, int64_t query,
       Fetcher::Source& source = sources[i].emplace_back();
       if (where.instance() == instance) {
         HEARTH_ASSIGN_OR_RETURN(const auto held, Find(query, selection.stage()));
-        for (const Chunk& chunk : held->chunks) HEARTH_RETURN_IF_ERROR(Select(chunk, selection, source.pieces));
+        for (size_t chunk = 0; chunk < held->chunks.size(); ++chunk) {
+          HEARTH_RETURN_IF_ERROR(Select(*held, chunk, selection, source.pieces));
+        }
         continue;
       }
       source.peer = PeerAt(where.address(), where.instance());
@@ -146,7 +146,7 @@ StatusOr<std::vector<Fetched>> Exchange::Fetch(uint64_t instance, int64_t query,
       pieces.append_range(source.pieces);
       results[i].remote_bytes += source.remote_bytes;
     }
-    for (const Piece& piece : pieces) results[i].rows += piece.batch.rows;
+
     HEARTH_ASSIGN_OR_RETURN(results[i].batches, Assemble(std::move(pieces), pool_));
   }
   return results;

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <atomic>
 #include <map>
 #include <mutex>
 
+#include "common/base/cancellation.h"
 #include "common/rpc/security.h"
 #include "worker/exchange/held_rows.h"
 
@@ -16,8 +16,7 @@ class StageRead;
 namespace hearth::exchange {
 
 struct Fetched {
-  std::vector<PartitionBatch> batches;
-  int64_t rows = 0;
+  HeldBatches batches;
   int64_t remote_bytes = 0;
 };
 

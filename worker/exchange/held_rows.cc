@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/column/reshape.h"
+#include "common/encoding/batch_codec.h"
 #include "common/expr/evaluator.h"
 #include "proto/cluster.pb.h"
 #include "worker/exec/partitioner.h"
@@ -12,57 +13,54 @@ namespace hearth::exchange {
 namespace {
 
 // Large enough that each of 200 buckets gets a useful number of rows.
-constexpr size_t kShuffleChunkRows = 128 << 10;
-constexpr size_t kMaxChunkBytes = 8 << 20;
+constexpr size_t kShuffleChunkRows = 64 << 10;
+constexpr size_t kMaxChunkBytes = 4 << 20;
+// One thread reads a whole piece.
+constexpr size_t kMaxPieceRows = 32 << 10;
 
-// Neighbouring batches that are to become one.
-struct Run {
-  int32_t partition = 0;
-  std::vector<Batch> parts;
+// Cuts batches into runs of neighbours that are to become one.
+std::vector<HeldBatches> CutIntoRuns(HeldBatches batches, size_t max_rows, bool across_partitions) {
+  std::vector<HeldBatches> runs;
   size_t rows = 0;
   size_t bytes = 0;
-
-  Batch Merge() {
-    const std::vector<Batch> spent = std::move(parts);
-    return spent.size() == 1 ? spent[0] : Concatenate(spent);
-  }
-};
-
-std::vector<Run> CutIntoRuns(std::vector<PartitionBatch> batches, size_t max_rows, bool across_partitions) {
-  std::vector<Run> runs;
-  for (auto& [partition, batch] : batches) {
-    const size_t bytes = FlatBytes(batch);
-    const bool joins = !runs.empty() && (across_partitions || runs.back().partition == partition) &&
-                       runs.back().rows + batch.rows <= max_rows && runs.back().bytes + bytes <= kMaxChunkBytes;
-    Run& run = joins ? runs.back() : runs.emplace_back(partition);
-    run.rows += batch.rows;
-    run.bytes += bytes;
-    run.parts.push_back(std::move(batch));
+  for (HeldBatch& batch : batches) {
+    rows += batch.rows();
+    bytes += batch.bytes();
+    if (runs.empty() || rows > max_rows || bytes > kMaxChunkBytes ||
+        (!across_partitions && runs.back()[0].partition() != batch.partition())) {
+      runs.emplace_back();
+      rows = batch.rows();
+      bytes = batch.bytes();
+    }
+    runs.back().push_back(std::move(batch));
   }
   return runs;
 }
 
-// Merges on this thread where the work is too little to hand over.
-Status MergeEach(std::vector<Run>& runs, ThreadPool& pool) {
-  const auto merge = [&](size_t i, int /*lane*/) {
-    runs[i].parts = {runs[i].Merge()};
+StatusOr<HeldBatches> JoinSmallNeighbours(HeldBatches batches, ThreadPool& pool) {
+  std::vector<HeldBatches> runs = CutIntoRuns(std::move(batches), kBatchRows, /*across_partitions=*/false);
+  const auto join = [&](size_t i, int /*lane*/) -> Status {
+    if (runs[i].size() == 1) return OkStatus();
+    HEARTH_ASSIGN_OR_RETURN(Batch joined, LoadAsOne(runs[i]));
+    runs[i] = {HeldBatch(runs[i][0].partition(), std::move(joined))};
     return OkStatus();
   };
-  if (std::ranges::count_if(runs, [](const Run& run) { return run.parts.size() > 1; }) > 2) {
-    return pool.ForEach(runs.size(), merge);
+  // A little work is done sooner than it is handed over.
+  if (std::ranges::count_if(runs, [](const HeldBatches& run) { return run.size() > 1; }) > 4) {
+    HEARTH_RETURN_IF_ERROR(pool.ForEach(runs.size(), join));
   }
-  for (size_t i = 0; i < runs.size(); ++i) HEARTH_RETURN_IF_ERROR(merge(i, 0));
-  return OkStatus();
+  HeldBatches joined;
+  for (size_t i = 0; i < runs.size(); ++i) {
+    HEARTH_RETURN_IF_ERROR(join(i, 0));
+    joined.push_back(std::move(runs[i][0]));
+  }
+  return joined;
 }
 
-HeldRows EmptyChunksFor(const std::vector<Run>& runs) {
-  HeldRows held;
-  for (const Run& run : runs) {
-    held.chunks.push_back({.partition = run.partition, .first_row = held.rows});
-    held.rows += run.rows;
-    held.bytes += run.bytes;
-  }
-  return held;
+void AddChunk(const HeldBatches& run, HeldRows& held) {
+  held.chunks.push_back({run[0], held.rows});
+  held.rows += RowsIn(run);
+  held.bytes += BytesIn(run);
 }
 
 struct RowSpan {
@@ -77,18 +75,33 @@ RowSpan SpanOf(const Chunk& chunk, const proto::BucketRange& range) {
       return chunk.starts[std::clamp<int64_t>(bucket, 0, chunk.starts.size() - 1)];
     };
     all = {start_of(range.begin()), start_of(range.end())};
-  } else if (range.begin() <= chunk.partition && chunk.partition < range.end()) {
-    all.end = chunk.batch.rows;
+  } else if (range.begin() <= chunk.batch.partition() && chunk.batch.partition() < range.end()) {
+    all.end = chunk.batch.rows();
   }
   const size_t rows = all.end - all.begin;
   return {all.begin + rows * range.piece() / range.pieces(), all.begin + rows * (range.piece() + 1) / range.pieces()};
 }
 
-Batch TakeSpans(const Batch& batch, const std::vector<RowSpan>& spans, int64_t first_row, size_t stride) {
-  if (spans.size() == 1 && stride == 1) {
-    const size_t rows = spans[0].end - spans[0].begin;
-    return rows == batch.rows ? batch : Slice(batch, spans[0].begin, rows);
+// The rows of a chunk that go to one partition.
+struct Share {
+  int32_t partition = 0;
+  std::vector<RowSpan> spans;
+};
+
+std::vector<Share> SharesOf(const Chunk& chunk, const proto::Selection& selection) {
+  std::vector<Share> shares;
+  for (const proto::BucketRange& range : selection.ranges()) {
+    const RowSpan span = SpanOf(chunk, range);
+    if (span.begin == span.end) continue;
+    const int32_t partition = range.partition() < 0 ? chunk.batch.partition() : range.partition();
+    if (shares.empty() || shares.back().partition != partition) shares.push_back({partition});
+    shares.back().spans.push_back(span);
   }
+  return shares;
+}
+
+Batch TakeSpans(const Batch& batch, const std::vector<RowSpan>& spans, int64_t first_row, size_t stride) {
+  if (spans.size() == 1 && stride == 1) return Slice(batch, spans[0].begin, spans[0].end - spans[0].begin);
   Array<RowIndex> rows;
   for (const auto [begin, end] : spans) {
     const size_t skipped = (stride - (first_row + begin) % stride) % stride;
@@ -97,32 +110,41 @@ Batch TakeSpans(const Batch& batch, const std::vector<RowSpan>& spans, int64_t f
   return Take(batch, rows);
 }
 
-bool IsValid(const proto::BucketRange& range) {
-  return range.begin() <= range.end() && range.piece() >= 0 && range.piece() < range.pieces();
+Status Validate(const proto::Selection& selection, size_t columns) {
+  const auto is_valid = [](const proto::BucketRange& range) {
+    return range.begin() <= range.end() && range.piece() >= 0 && range.piece() < range.pieces();
+  };
+  if (selection.stride() >= 1 && std::ranges::all_of(selection.ranges(), is_valid) &&
+      std::ranges::all_of(selection.columns(), [&](size_t column) { return column < columns; })) {
+    return OkStatus();
+  }
+  return SqlError(kInternalError, "A fetch asks for columns or buckets that stage {} does not have.",
+                  selection.stage());
 }
 
 }  // namespace
 
-StatusOr<HeldRows> Hold(std::vector<PartitionBatch> batches, ThreadPool& pool) {
-  std::vector<Run> runs = CutIntoRuns(std::move(batches), kBatchRows, /*across_partitions=*/false);
-  HEARTH_RETURN_IF_ERROR(MergeEach(runs, pool));
-  HeldRows held = EmptyChunksFor(runs);
-  for (size_t i = 0; i < runs.size(); ++i) held.chunks[i].batch = runs[i].Merge();
+StatusOr<HeldRows> Hold(HeldBatches batches, const Attributes& columns, ThreadPool& pool) {
+  HEARTH_ASSIGN_OR_RETURN(batches, JoinSmallNeighbours(std::move(batches), pool));
+  HeldRows held{.columns = columns.size()};
+  for (const HeldBatch& batch : batches) AddChunk({batch}, held);
   return held;
 }
 
-StatusOr<HeldRows> Shuffle(std::vector<PartitionBatch> batches, const Repartition& how, const Attributes& columns,
-                           const Batch& bounds, const EvalContext& eval, ThreadPool& pool) {
-  std::vector<Run> runs = CutIntoRuns(std::move(batches), kShuffleChunkRows, /*across_partitions=*/true);
-  HeldRows held = EmptyChunksFor(runs);
+StatusOr<HeldRows> Shuffle(HeldBatches batches, const Repartition& how, const Attributes& columns, const Batch& bounds,
+                           const EvalContext& eval, ThreadPool& pool) {
+  std::vector<HeldBatches> runs = CutIntoRuns(std::move(batches), kShuffleChunkRows, /*across_partitions=*/true);
+  HeldRows held{.columns = columns.size()};
+  for (const HeldBatches& run : runs) AddChunk(run, held);
   HEARTH_RETURN_IF_ERROR(pool.ForEach(runs.size(), [&](size_t i, int /*lane*/) -> Status {
+    Chunk& chunk = held.chunks[i];
     HEARTH_ASSIGN_OR_RETURN(const auto partitioner, Partitioner::Make(how, columns, bounds, eval));
-    const Batch batch = runs[i].Merge();
-    const RowPosition position{runs[i].partition, 0, held.chunks[i].first_row};
-    HEARTH_ASSIGN_OR_RETURN(const Array<RowIndex> buckets, partitioner->Assign(batch, position));
+    HEARTH_ASSIGN_OR_RETURN(const Batch batch, LoadAsOne(std::exchange(runs[i], {})));
+    HEARTH_ASSIGN_OR_RETURN(const Array<RowIndex> buckets,
+                            partitioner->Assign(batch, {chunk.batch.partition(), 0, chunk.first_row}));
     PartitionedRows grouped = GroupByPartition(batch, buckets, *how.partitions);
-    held.chunks[i].batch = std::move(grouped.batch);
-    held.chunks[i].starts = std::move(grouped.starts);
+    chunk.batch = HeldBatch(chunk.batch.partition(), std::move(grouped.batch));
+    chunk.starts = std::move(grouped.starts);
     return OkStatus();
   }));
 
@@ -135,52 +157,56 @@ StatusOr<HeldRows> Shuffle(std::vector<PartitionBatch> batches, const Repartitio
   return held;
 }
 
-StatusOr<Batch> RangeBounds(const std::vector<PartitionBatch>& sample, const Repartition& how,
-                            const Attributes& columns, const EvalContext& eval) {
+StatusOr<Batch> RangeBounds(const HeldBatches& sample, const Repartition& how, const Attributes& columns,
+                            const EvalContext& eval) {
+  if (sample.empty()) return Batch();
   Exprs keys;
   for (const SortKey& key : how.keys) keys.push_back(key.expr);
   HEARTH_ASSIGN_OR_RETURN(const auto evaluator, Evaluator::Make(keys, IdsOf(columns), eval));
-  std::vector<Batch> parts;
-  for (const auto& [partition, batch] : sample) {
-    HEARTH_ASSIGN_OR_RETURN(Columns values,
-                            evaluator->Evaluate(batch, {.partition = partition, .morsel = std::ssize(parts)}));
-    parts.push_back({std::move(values), batch.rows});
-  }
-  return parts.empty() ? Batch() : ChooseRangeBounds(Concatenate(parts), how.keys, *how.partitions);
+  HEARTH_ASSIGN_OR_RETURN(const Batch rows, LoadAsOne(sample));
+  HEARTH_ASSIGN_OR_RETURN(Columns values, evaluator->Evaluate(rows));
+  return ChooseRangeBounds({std::move(values), rows.rows}, how.keys, *how.partitions);
 }
 
-Status Select(const Chunk& chunk, const proto::Selection& selection, std::vector<Piece>& pieces) {
-  const auto exists = [&](size_t column) { return column < chunk.batch.columns.size(); };
-  if (!std::ranges::all_of(selection.columns(), exists) || !std::ranges::all_of(selection.ranges(), IsValid)) {
-    return SqlError(kInternalError, "A fetch asks for columns or buckets that stage {} does not have.",
-                    selection.stage());
+Status Select(const HeldRows& held, size_t index, const proto::Selection& selection, std::vector<Piece>& pieces) {
+  HEARTH_RETURN_IF_ERROR(Validate(selection, held.columns));
+  const Chunk& chunk = held.chunks[index];
+  const std::vector<Share> shares = SharesOf(chunk, selection);
+  if (shares.empty()) return OkStatus();
+  const RowSpan first = shares[0].spans[0];
+  if (first.end - first.begin == chunk.batch.rows() && chunk.batch.rows() <= kMaxPieceRows && selection.stride() == 1 &&
+      selection.columns_size() == held.columns && std::ranges::is_sorted(selection.columns())) {
+    pieces.push_back({chunk.batch.InPartition(shares[0].partition), chunk.batch.partition()});
+    return OkStatus();
   }
-  Batch batch{.rows = chunk.batch.rows};
-  for (const int column : selection.columns()) batch.columns.push_back(chunk.batch.columns[column]);
 
-  std::vector<RowSpan> spans;
-  for (int i = 0; i < selection.ranges_size(); ++i) {
-    const int32_t partition = selection.ranges(i).partition();
-    if (const RowSpan span = SpanOf(chunk, selection.ranges(i)); span.begin < span.end) spans.push_back(span);
-    if (spans.empty() || (i + 1 < selection.ranges_size() && selection.ranges(i + 1).partition() == partition))
-      continue;
-    Batch rows = TakeSpans(batch, spans, chunk.first_row, std::max<int64_t>(selection.stride(), 1));
-    if (rows.rows > 0)
-      pieces.push_back({partition < 0 ? chunk.partition : partition, chunk.partition, std::move(rows)});
-    spans.clear();
+  HEARTH_ASSIGN_OR_RETURN(const Batch whole, chunk.batch.Load());
+  Batch batch{.rows = whole.rows};
+  for (const int column : selection.columns()) batch.columns.push_back(whole.columns[column]);
+  for (const Share& share : shares) {
+    const Batch rows = TakeSpans(batch, share.spans, chunk.first_row, selection.stride());
+    for (size_t begin = 0; begin < rows.rows; begin += kMaxPieceRows) {
+      pieces.push_back(
+          {{share.partition, Slice(rows, begin, std::min(kMaxPieceRows, rows.rows - begin))}, chunk.batch.partition()});
+    }
   }
   return OkStatus();
 }
 
-StatusOr<std::vector<PartitionBatch>> Assemble(std::vector<Piece> pieces, ThreadPool& pool) {
-  std::ranges::stable_sort(pieces, {},
-                           [](const Piece& piece) { return std::pair(piece.partition, piece.source_partition); });
-  std::vector<PartitionBatch> batches;
-  for (Piece& piece : pieces) batches.push_back({piece.partition, std::move(piece.batch)});
-  std::vector<Run> runs = CutIntoRuns(std::exchange(batches, {}), kBatchRows, /*across_partitions=*/false);
-  HEARTH_RETURN_IF_ERROR(MergeEach(runs, pool));
-  for (Run& run : runs) batches.push_back({run.partition, run.Merge()});
-  return batches;
+StatusOr<HeldBatches> Assemble(std::vector<Piece> pieces, ThreadPool& pool) {
+  std::ranges::stable_sort(
+      pieces, {}, [](const Piece& piece) { return std::pair(piece.batch.partition(), piece.source_partition); });
+  HeldBatches batches;
+  for (Piece& piece : pieces) batches.push_back(std::move(piece.batch));
+  return JoinSmallNeighbours(std::move(batches), pool);
+}
+
+Status Encode(const Piece& piece, proto::Piece& message) {
+  HEARTH_ASSIGN_OR_RETURN(const Batch batch, piece.batch.Load());
+  message.set_partition(piece.batch.partition());
+  message.set_source_partition(piece.source_partition);
+  message.set_batch(SerializeBatch(Compact(batch)));
+  return OkStatus();
 }
 
 }  // namespace hearth::exchange
