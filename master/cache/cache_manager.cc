@@ -11,19 +11,6 @@
 namespace hearth {
 namespace {
 
-bool OnlyRenames(const Plan& plan) {
-  const Project* project = plan.As<Project>();
-  return project && std::ranges::equal(project->columns, plan.input()->output, [](const auto& out, const auto& in) {
-           return out.expr->is_column() && out.expr->column == in.id;
-         });
-}
-
-// Without what leaves the rows as they are, so that a view matches the query that defines it.
-PlanPtr Essence(PlanPtr plan) {
-  while (plan->As<Hint>() || plan->As<Shared>() || OnlyRenames(*plan)) plan = plan->input();
-  return plan;
-}
-
 bool HasTimestamp(const Type& type) {
   if (!type.IsNested()) return type.Is(TypeId::kTimestamp);
   return std::ranges::any_of(type.fields(), [](const Field& field) { return HasTimestamp(field.type); });
@@ -125,7 +112,7 @@ bool CacheManager::Cache(const PlanPtr& plan, std::string name, StorageLevel lev
   entry->eval = eval;
   entry->locations = LocationsOf(plan);
   Fingerprinter fingerprints;
-  entry->fingerprint = fingerprints.Of(Essence(plan));
+  entry->fingerprint = fingerprints.Of(plan);
   VisitPlan(plan, [&](const PlanPtr& node) {
     entry->subplans.push_back(fingerprints.Of(node));
     entry->depends_on_time_zone |= NodeMayUseTimeZone(*node);
@@ -153,7 +140,7 @@ std::shared_ptr<const Statistics> CacheManager::StatisticsOf(const PlanPtr& plan
 
 // Whatever their time zone: a cache must not be left behind because the session's zone has changed.
 void CacheManager::Uncache(const PlanPtr& plan, const EvalContext& /*eval*/, bool cascade) {
-  const Fingerprint fingerprint = Fingerprinter().Of(Essence(plan));
+  const Fingerprint fingerprint = Fingerprinter().Of(plan);
   RemoveIf([&](const CacheEntry& entry) {
     return entry.fingerprint == fingerprint || (cascade && std::ranges::contains(entry.subplans, fingerprint));
   });
@@ -171,7 +158,7 @@ void CacheManager::Clear() {
 }
 
 void CacheManager::Refresh(const PlanPtr& plan, const EvalContext& /*eval*/) {
-  const Fingerprint fingerprint = Fingerprinter().Of(Essence(plan));
+  const Fingerprint fingerprint = Fingerprinter().Of(plan);
   for (const std::string& location : LocationsOf(plan)) RefreshLocation(location);
   for (const auto& entry : entries()) {
     if (std::ranges::contains(entry->subplans, fingerprint)) entry->Invalidate();
@@ -201,8 +188,9 @@ PlanWithCaches CacheManager::UseCaches(const PlanPtr& plan, const EvalContext& e
   PlanWithCaches result;
   Fingerprinter fingerprints;
   result.plan = ReplaceSubplans(plan, [&](const PlanPtr& node) -> PlanPtr {
-    if (Essence(node) != node) return nullptr;
     const Fingerprint fingerprint = fingerprints.Of(node);
+    // Hints and new names leave the rows as they are, and stay above the scan.
+    if (node->inputs.size() == 1 && fingerprints.Of(node->input()) == fingerprint) return nullptr;
     const auto found =
         std::ranges::find_if(candidates, [&](const auto& entry) { return Serves(*entry, fingerprint, eval); });
     if (found == candidates.end()) return nullptr;
@@ -218,7 +206,7 @@ CacheManager::Entries CacheManager::entries() const {
 }
 
 std::shared_ptr<CacheEntry> CacheManager::Find(const PlanPtr& plan, const EvalContext& eval) const {
-  const Fingerprint fingerprint = Fingerprinter().Of(Essence(plan));
+  const Fingerprint fingerprint = Fingerprinter().Of(plan);
   for (const auto& entry : entries()) {
     if (Serves(*entry, fingerprint, eval)) return entry;
   }

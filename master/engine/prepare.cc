@@ -1,7 +1,6 @@
 #include "master/engine/prepare.h"
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "common/plan/walk.h"
@@ -97,9 +96,8 @@ Status Replicate(const CacheEntry& entry, int64_t generation, const WorkerIds& w
     sources.push_back(part.holders[0]);
     originals.inputs[part.holders[0]] = CacheRead{entry.id, generation, PartitionsOf(part)};
   }
-  CacheScan scan{
-      .cache = entry.id, .fields = std::vector<int>(entry.plan->output.size()), .output = entry.plan->output};
-  std::iota(scan.fields.begin(), scan.fields.end(), 0);
+  CacheScan scan{.cache = entry.id, .fields = AllFields(entry.plan->output.size()), .output = entry.plan->output};
+
   scan.input = graph.AddLeaf(std::move(originals));
   const StageRows rows = graph.Hold({MakePlan(std::move(scan)), sources});
 
@@ -134,14 +132,8 @@ bool HaveDistinctPartitions(const std::vector<Part>& parts) {
 // Leaves `contents` without keys unless the cache has a field for each.
 void RecordHashLayout(const Fragment& fragment, CacheContents& contents) {
   if (!fragment.hash || fragment.on_one_worker()) return;
-  std::vector<std::vector<int>> key_fields;
-  for (const std::vector<ColumnId>& key : fragment.hash->keys) {
-    std::vector<int>& fields = key_fields.emplace_back();
-    for (int field = 0; field < fragment.plan->output.size(); ++field) {
-      if (std::ranges::contains(key, fragment.plan->output[field].id)) fields.push_back(field);
-    }
-    if (fields.empty()) return;
-  }
+  std::vector<std::vector<int>> key_fields = fragment.hash->FieldsIn(fragment.plan->output);
+  if (std::ranges::any_of(key_fields, &std::vector<int>::empty)) return;
   contents.key_fields = std::move(key_fields);
   for (const WorkerId owner : fragment.hash->owners) {
     contents.part_of_bucket.push_back(std::ranges::find(fragment.workers, owner) - fragment.workers.begin());

@@ -271,7 +271,7 @@ StatusOr<Fragment> JoinPlanner::JoinOnOneWorker() {
 }
 
 Fragment JoinPlanner::JoinByBroadcast(const StageRows& small) {
-  sides_[small_] = {graph_.Broadcast(small, StageGraph::ReadOf(small).columns, small.origin.plan->output)};
+  sides_[small_] = {graph_.Broadcast(small, AllFields(small.origin.plan->output.size()), small.origin.plan->output)};
   Join join = join_;
   join.build_left = small_ == kLeft;
   return Combine(std::move(join), /*broadcast=*/true);

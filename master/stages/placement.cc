@@ -49,6 +49,28 @@ void HashLayout::AddAlias(const Expr& expr, ColumnId column) {
   }
 }
 
+std::vector<std::vector<int>> HashLayout::FieldsIn(const Attributes& columns) const {
+  std::vector<std::vector<int>> fields(keys.size());
+  for (size_t key = 0; key < keys.size(); ++key) {
+    for (int field = 0; field < columns.size(); ++field) {
+      if (std::ranges::contains(keys[key], columns[field].id)) fields[key].push_back(field);
+    }
+  }
+  return fields;
+}
+
+HashLayout LayoutOfFields(const std::vector<std::vector<int>>& key_fields, const std::vector<int>& fields,
+                          const Attributes& output, WorkerIds owners) {
+  HashLayout layout{.owners = std::move(owners)};
+  for (const std::vector<int>& holders : key_fields) {
+    std::vector<ColumnId>& key = layout.keys.emplace_back();
+    for (size_t i = 0; i < fields.size(); ++i) {
+      if (std::ranges::contains(holders, fields[i])) key.push_back(output[i].id);
+    }
+  }
+  return layout;
+}
+
 std::optional<HashLayout> LayoutOn(const Exprs& keys, WorkerIds owners) {
   HashLayout layout{.owners = std::move(owners)};
   for (const ExprPtr& key : keys) {

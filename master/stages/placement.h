@@ -16,10 +16,16 @@ struct HashLayout {
   std::optional<std::vector<size_t>> Match(const Exprs& exprs) const;
   // Notes that `column` holds the same as `expr`, if that is a key.
   void AddAlias(const Expr& expr, ColumnId column);
+  // For each key, the positions in `columns` that hold it.
+  std::vector<std::vector<int>> FieldsIn(const Attributes& columns) const;
 };
 
 // The layout after a shuffle on `keys`. Absent unless they are all columns.
 std::optional<HashLayout> LayoutOn(const Exprs& keys, WorkerIds owners);
+
+// The layout of `output`, which are these `fields` of rows that were placed by `key_fields`.
+HashLayout LayoutOfFields(const std::vector<std::vector<int>>& key_fields, const std::vector<int>& fields,
+                          const Attributes& output, WorkerIds owners);
 
 // Which worker reads what of a shuffle.
 struct BucketPlan {

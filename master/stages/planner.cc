@@ -177,13 +177,8 @@ Fragment StagePlanner::PlanCacheScan(CacheScan scan) {
     fragment.workers.push_back(worker);
     leaf.inputs[worker] = CacheRead{scan.cache, layout.generation, partitions};
   }
-  if (!layout.key_fields.empty()) fragment.hash = {.owners = layout.bucket_owners};
-  for (const std::vector<int>& fields : layout.key_fields) {
-    std::vector<ColumnId>& key = fragment.hash->keys.emplace_back();
-    for (size_t i = 0; i < scan.fields.size(); ++i) {
-      if (std::ranges::contains(fields, scan.fields[i])) key.push_back(scan.output[i].id);
-    }
-  }
+  if (!layout.key_fields.empty())
+    fragment.hash = LayoutOfFields(layout.key_fields, scan.fields, scan.output, layout.bucket_owners);
   scan.input = graph_.AddLeaf(std::move(leaf));
   fragment.plan = MakePlan(std::move(scan));
   if (options_.describe) graph_.NoteOn(fragment.plan).remark = CountOf(layout.partitions, "partition");
@@ -202,7 +197,7 @@ StatusOr<Fragment> StagePlanner::PlanShared(const PlanPtr& plan, bool observed) 
   const PlanPtr input = rows.origin.plan;
   rows.origin = rows.origin.With(use);
   if (std::optional<HashLayout>& hash = rows.origin.hash) {
-    for (size_t i = 0; i < use.output.size(); ++i) hash->AddAlias(*MakeColumnRef(input->output[i]), use.output[i].id);
+    hash = LayoutOfFields(hash->FieldsIn(input->output), AllFields(input->output.size()), use.output, hash->owners);
   }
   return within_task ? rows.origin : graph_.ReadInPlace(rows);
 }

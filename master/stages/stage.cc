@@ -1,5 +1,7 @@
 #include "master/stages/stage.h"
 
+#include <numeric>
+
 #include "absl/container/flat_hash_set.h"
 
 namespace hearth {
@@ -17,6 +19,12 @@ void Visit(const PlanPtr& plan, const std::function<void(const PlanPtr&)>& visit
 void VisitFragment(const PlanPtr& fragment, const std::function<void(const PlanPtr&)>& visit) {
   absl::flat_hash_set<int64_t> shared;
   Visit(fragment, visit, shared);
+}
+
+std::vector<int> AllFields(size_t count) {
+  std::vector<int> fields(count);
+  std::iota(fields.begin(), fields.end(), 0);
+  return fields;
 }
 
 std::optional<int32_t> InputIndexOf(const Plan& plan) {

@@ -1,7 +1,5 @@
 #include "master/stages/stage_graph.h"
 
-#include <numeric>
-
 namespace hearth {
 namespace {
 
@@ -125,9 +123,7 @@ Fragment StageGraph::ReadMerged(const StageRows& rows, int32_t partitions) {
 }
 
 StageRead StageGraph::ReadOf(const StageRows& rows) {
-  std::vector<int> columns(rows.origin.plan->output.size());
-  std::iota(columns.begin(), columns.end(), 0);
-  return {rows.stage, std::move(columns), rows.origin.workers, {BucketRange()}};
+  return {rows.stage, AllFields(rows.origin.plan->output.size()), rows.origin.workers, {BucketRange()}};
 }
 
 PlanPtr StageGraph::AddRead(const StageRows& rows, Leaf leaf, Movement movement, Attributes output) {
