@@ -43,7 +43,8 @@ bool IsModifiableSetting(std::string_view key) { return DefaultOfSetting(key).ha
 bool IsStaticSetting(std::string_view key) { return key == kWarehouseKey; }
 
 std::optional<std::string> MisspeltKeyWarning(std::string_view key) {
-  if (IsModifiableSetting(key)) return std::nullopt;
+  // That one is Spark's, and two letters from one of ours.
+  if (IsModifiableSetting(key) || key == "spark.sql.files.maxPartitionNum") return std::nullopt;
   for (const SettingInfo& setting : SettingTable()) {
     if (IsNearMiss(key, setting.key)) return absl::StrCat(key, " has no effect. Did you mean ", setting.key, "?");
   }

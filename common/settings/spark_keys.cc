@@ -33,8 +33,6 @@ constexpr SparkKey kSparkKeys[] = {
     {"spark.sql.repl.eagerEval.maxNumRows", "20"},
     {"spark.sql.repl.eagerEval.truncate", "20"},
     {"spark.sql.variable.substitute", "true"},
-    // These are near enough to one of ours to be taken for a slip.
-    {"spark.sql.files.maxPartitionNum", "0"},
 
     {"spark.sql.ansi.doubleQuotedIdentifiers", "false", kFixed},
     {"spark.sql.ansi.relationPrecedence", "false", kFixed},
@@ -50,10 +48,14 @@ constexpr SparkKey kSparkKeys[] = {
     {"spark.sql.legacy.parser.havingWithoutGroupByAsWhere", "false", kFixed},
     {"spark.sql.legacy.setopsPrecedence.enabled", "false", kFixed},
     {"spark.sql.legacy.statisticalAggregate", "false", kFixed},
+    {"spark.sql.orc.mergeSchema", "false", kFixed},
     {"spark.sql.orderByOrdinal", "true", kFixed},
+    {"spark.sql.parquet.binaryAsString", "false", kFixed},
+    {"spark.sql.parquet.mergeSchema", "false", kFixed},
     {"spark.sql.parser.escapedStringLiterals", "false", kFixed},
     {"spark.sql.parser.quotedRegexColumnNames", "false", kFixed},
     {"spark.sql.retainGroupColumns", "true", kFixed},
+    {"spark.sql.sources.partitionColumnTypeInference.enabled", "true", kFixed},
     {"spark.sql.timestampType", "TIMESTAMP_LTZ", kFixed},
 };
 

@@ -38,6 +38,11 @@ std::string LocationAsUrl(std::string_view location) {
   return absl::StrCat(location.substr(0, host), location.substr(has_password ? user_end + 1 : host));
 }
 
+bool IsEmptyFolder(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored) && fs::is_empty(path, ignored);
+}
+
 Status MakeFolder(const std::string& path) {
   std::error_code error;
   fs::create_directories(path, error);

@@ -13,6 +13,7 @@ bool IsLocal(std::string_view location);
 std::string LocationAsUrl(std::string_view location);
 
 // These are for local folders.
+bool IsEmptyFolder(const std::string& path);
 Status MakeFolder(const std::string& path);
 // Does nothing if something is there, or if `path` is a pattern.
 Status MakeFolderIfMissing(const std::string& path);

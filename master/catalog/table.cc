@@ -13,6 +13,21 @@ constexpr std::array<std::string_view, 3> kKindNames = {"MANAGED", "EXTERNAL", "
 
 }  // namespace
 
+void CachedPlans::Add(const PlanPtr& plan) const {
+  const std::lock_guard lock(list_->mutex);
+  std::erase_if(list_->plans, [](const std::weak_ptr<const Plan>& earlier) { return earlier.expired(); });
+  list_->plans.push_back(plan);
+}
+
+Plans CachedPlans::Get() const {
+  const std::lock_guard lock(list_->mutex);
+  Plans plans;
+  for (const std::weak_ptr<const Plan>& weak : list_->plans) {
+    if (PlanPtr plan = weak.lock()) plans.push_back(std::move(plan));
+  }
+  return plans;
+}
+
 std::string_view Table::KindName() const { return kKindNames[static_cast<size_t>(kind)]; }
 
 std::optional<Table::Kind> ParseTableKind(std::string_view name) {

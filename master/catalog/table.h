@@ -67,14 +67,38 @@ class Memo {
   std::shared_ptr<Slot> slot_ = std::make_shared<Slot>();
 };
 
+// The tables and views that a plan was made from, directly or not, each with the time at which it was created.
+using TableVersions = std::map<TableKey, int64_t>;
+
+struct ViewPlan {
+  PlanPtr plan;
+  TableVersions made_from;
+};
+
+// The plans that were cached by way of a view's name. Copies share one list. Thread-safe.
+class CachedPlans {
+ public:
+  void Add(const PlanPtr& plan) const;
+  // Without those that nothing holds any more.
+  Plans Get() const;
+
+ private:
+  struct List {
+    std::mutex mutex;
+    std::vector<std::weak_ptr<const Plan>> plans;
+  };
+  std::shared_ptr<List> list_ = std::make_shared<List>();
+};
+
 // The query behind a view.
 struct ViewQuery {
-  std::string sql;                     // Empty for the view of a DataFrame, which is its `plan` for good.
+  std::string sql;                     // Empty for the view of a DataFrame, whose `latest` never changes.
   std::string database;                // The one that was current when the view was made.
   ast::Identifiers columns;            // The query's own names for the view's columns.
   std::set<TableKey> temporary_views;  // Those that it read when it was made. It sees no others.
   ast::RelationPtr parsed;             // Null in a view that was loaded from disk.
-  Memo<Plan> plan;                     // From its latest analysis.
+  Memo<ViewPlan> latest;
+  CachedPlans cached;
 };
 
 // A table or a view. Immutable once it is in the metastore.

@@ -54,7 +54,7 @@ std::string JoinIdentifiers(const ast::Identifiers& names, std::string_view sepa
 }  // namespace
 
 Options ShownOptions(const Table& table) {
-  Options shown = table.source.options;
+  Options shown = ShownProperties(table.source.options);
   for (auto& [key, value] : shown) {
     if (!std::ranges::contains(kHarmlessOptions, key)) value = kRedacted;
   }

@@ -143,6 +143,10 @@ Status Run(const Request& request, const ast::AlterTable& alter) {
 
 Status DiscardTable(const Request& request, const Table& table) {
   ReleaseCaches(request, table);
+  // As in Spark, dropping the view of a DataFrame unpersists the frame, though replacing it does not.
+  if (table.is_view() && table.view.sql.empty()) {
+    request.engine().caches().Uncache(table.view.latest.Get()->plan, request.eval(), /*cascade=*/false);
+  }
   return table.kind == Table::Kind::kManaged ? RemoveFolder(table.location()) : OkStatus();
 }
 

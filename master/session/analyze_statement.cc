@@ -83,7 +83,7 @@ Status Count(const Request& request, const PlanPtr& rows, const Schema& fields, 
 StatusOr<int64_t> BytesOf(const Request& request, const Table& table, const PlanPtr& rows) {
   if (!table.is_view()) {
     HEARTH_ASSIGN_OR_RETURN(const SourcePtr source, OpenTable(table, request.source_context()));
-    return static_cast<int64_t>(source->EstimateStatistics().bytes.value_or(0));
+    return source->StoredBytes();
   }
   CacheManager& caches = request.engine().caches();
   if (!caches.Lookup(rows, request.eval())) {

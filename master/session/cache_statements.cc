@@ -78,10 +78,8 @@ void ReleaseCaches(const Request& request, const Table& table) {
     caches.UncacheLocation(table.location());
   } else if (const SourcePtr source = table.opened.Get()) {
     caches.Uncache(ScanSource(source), request.eval(), /*cascade=*/!table.is_temporary());
-  } else if (const PlanPtr plan = table.view.plan.Get()) {
-    // What is built on a DataFrame's view holds that frame's plan, and stays valid without the name.
-    caches.Uncache(plan, request.eval(), /*cascade=*/!table.view.sql.empty());
   }
+  for (const PlanPtr& plan : table.view.cached.Get()) caches.Uncache(plan, request.eval(), /*cascade=*/false);
 }
 
 }  // namespace hearth::statements

@@ -143,7 +143,7 @@ StatusOr<bool> DropTempView(const Request& request, std::string_view name, bool 
   const TablePtr view = metastore.Find(key);
   if (!view) return false;
   HEARTH_RETURN_IF_ERROR(metastore.Remove(*view));
-  statements::ReleaseCaches(request, *view);
+  HEARTH_RETURN_IF_ERROR(statements::DiscardTable(request, *view));
   return true;
 }
 

@@ -110,6 +110,7 @@ Status OpenNewTable(const Request& request, Table& table) {
     if (declared != nullptr && !table.is_in_database_server()) column = *declared;
   }
   table.columns = std::move(columns);
+  table.source.partition_columns = source->partition_columns();
   // From now on it is opened with those columns, as it will be after a restart.
   if (!table.is_in_database_server() && !table.is_temporary()) table.opened = {};
   return OkStatus();
@@ -137,16 +138,18 @@ Status Establish(const Request& request, Table table, const PlanPtr& query, Save
     } else if (table.kind == Table::Kind::kManaged) {
       HEARTH_ASSIGN_OR_RETURN(new_folder, MakeTableFolder(database, table.key.name));
       table.source.paths = {new_folder};
-      mode = SaveMode::kAppend;
     }
   }
   const std::string location = table.location();
+  if (IsEmptyFolder(location)) mode = SaveMode::kAppend;
   if (const Status status = FillAndRecord(request, std::move(table), query, mode); !status.ok()) {
     if (!new_folder.empty()) RemoveFolder(new_folder).IgnoreError();
     return status;
   }
   if (old == nullptr) return OkStatus();
-  if (!(location + "/").starts_with(old->location() + "/")) return DiscardTable(request, *old);
+  const bool left_its_folder =
+      old->kind == Table::Kind::kManaged && !(location + "/").starts_with(old->location() + "/");
+  if (left_its_folder) return DiscardTable(request, *old);
   ReleaseCaches(request, *old);
   return OkStatus();
 }
@@ -192,7 +195,7 @@ StatusOr<Table> DefineView(const Request& request, const ast::CreateView& create
   const Resolver resolver(request, create.sql.empty() ? nullptr : &view);
   HEARTH_ASSIGN_OR_RETURN(const PlanPtr plan, Analyze(*create.query, resolver.context()));
   HEARTH_RETURN_IF_ERROR(SetViewColumns(create, plan->output, view));
-  view.view.plan.Set(NameLikeView(plan, view));
+  view.view.latest.Set(std::make_shared<const ViewPlan>(NameLikeView(plan, view), resolver.read()));
   if (create.sql.empty()) return view;
   HEARTH_RETURN_IF_ERROR(CheckNoDuplicateColumns(view.schema(), request.settings()));
   view.view.parsed = create.query;
@@ -205,10 +208,10 @@ StatusOr<Table> DefineView(const Request& request, const ast::CreateView& create
 }
 
 bool GiveSameRows(const Table& a, const Table& b) {
-  const PlanPtr first = a.view.plan.Get();
-  const PlanPtr second = b.view.plan.Get();
+  const std::shared_ptr<const ViewPlan> first = a.view.latest.Get();
+  const std::shared_ptr<const ViewPlan> second = b.view.latest.Get();
   Fingerprinter fingerprinter;
-  return first && second && fingerprinter.Of(first) == fingerprinter.Of(second);
+  return first && second && fingerprinter.Of(first->plan) == fingerprinter.Of(second->plan);
 }
 
 Status PutView(const Request& request, const ast::CreateView& create, const TableKey& key, ast::ViewScope scope) {
@@ -226,6 +229,7 @@ Status PutView(const Request& request, const ast::CreateView& create, const Tabl
     view.properties = old->properties;
   }
   const bool unchanged = old && GiveSameRows(*old, view);
+  if (unchanged) view.view.cached = old->view.cached;
   HEARTH_RETURN_IF_ERROR(metastore.Put(std::move(view)));
   if (old && !unchanged) ReleaseCaches(request, *old);
   return OkStatus();

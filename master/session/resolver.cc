@@ -17,6 +17,10 @@ constexpr ErrorClass kViewsTooDeep{"VIEW_EXCEED_MAX_NESTED_DEPTH", "54K00", Erro
 constexpr int kMaxViewDepth = 100;
 constexpr std::string_view kFileFormats[] = {"parquet", "orc", "csv", "json", "text"};
 
+Status Recursive(const Table& view) {
+  return SqlError(kRecursiveView, "The view {} would be defined in terms of itself.", view.QuotedName());
+}
+
 // Whether the query still gives what it gave when the view was made.
 bool HasViewColumns(const Attributes& output, const Table& view) {
   return std::ranges::equal(output, view.view.columns, {}, &Attribute::name) &&
@@ -99,23 +103,35 @@ StatusOr<ResolvedTable> Resolver::ResolveOutsideMetastore(const ast::Name& name,
 }
 
 StatusOr<PlanPtr> Resolver::PlanOf(const Table& table) const {
+  read_[table.key] = table.created_micros;
   if (!table.is_view()) return ScanTable(table, request_.source_context());
-  const PlanPtr latest = table.view.plan.Get();
-  if (table.view.sql.empty()) return latest;
+  std::shared_ptr<const ViewPlan> latest = table.view.latest.Get();
+  if (table.view.sql.empty()) return latest->plan;
   HEARTH_RETURN_IF_ERROR(CheckNotRecursive(table));
-  // A new analysis would draw new seeds and read the clock again, and so miss the cache.
-  if (latest && request_.engine().caches().Lookup(latest, request_.eval())) return latest;
-  HEARTH_ASSIGN_OR_RETURN(PlanPtr plan, Resolver(*this, table).AnalyzeView(table));
-  table.view.plan.Set(plan);
-  return plan;
+  // A new analysis draws new seeds and reads the clock again, so it could miss the view's cache.
+  if (!latest || !IsStillCached(*latest)) {
+    const Resolver inside(*this, table);
+    HEARTH_ASSIGN_OR_RETURN(PlanPtr plan, inside.AnalyzeView(table));
+    latest = std::make_shared<const ViewPlan>(std::move(plan), inside.read_);
+    table.view.latest.Set(latest);
+  }
+  if (view_ != nullptr && latest->made_from.contains(view_->key)) return Recursive(*view_);
+  read_.insert_range(latest->made_from);
+  return latest->plan;
+}
+
+bool Resolver::IsStillCached(const ViewPlan& view) const {
+  for (const auto& [key, created_micros] : view.made_from) {
+    const TablePtr table = request_.session().metastore().Find(key);
+    if (!table || table->created_micros != created_micros) return false;
+  }
+  return request_.engine().caches().Lookup(view.plan, request_.eval()).has_value();
 }
 
 Status Resolver::CheckNotRecursive(const Table& view) const {
   int depth = 0;
   for (const Resolver* scope = this; scope != nullptr; scope = scope->outer_) {
-    if (scope->view_ != nullptr && scope->view_->key == view.key) {
-      return SqlError(kRecursiveView, "The view {} would be defined in terms of itself.", view.QuotedName());
-    }
+    if (scope->view_ != nullptr && scope->view_->key == view.key) return Recursive(view);
     ++depth;
   }
   if (depth <= kMaxViewDepth) return OkStatus();

@@ -18,7 +18,9 @@ class Resolver final : public Catalog {
   // Valid while this lives.
   AnalysisContext context() const;
   StatusOr<PlanPtr> PlanOf(const Table& table) const;
-  // Those that the query has named so far.
+  // All that the query has read so far, through views too.
+  const TableVersions& read() const { return read_; }
+  // Those that it has named itself.
   const std::set<TableKey>& temporary_views() const { return temporary_views_; }
 
  private:
@@ -27,12 +29,14 @@ class Resolver final : public Catalog {
   StatusOr<ResolvedTable> ResolveOutsideMetastore(const ast::Name& name, const TableKey& key,
                                                   const Options& options) const;
   Status CheckNotRecursive(const Table& view) const;
+  bool IsStillCached(const ViewPlan& view) const;
   StatusOr<PlanPtr> AnalyzeView(const Table& view) const;
 
   const Request& request_;
   const Resolver* const outer_ = nullptr;  // Set within a view.
   const Table* const view_;
   const std::string database_;
+  mutable TableVersions read_;
   mutable std::set<TableKey> temporary_views_;
 };
 

@@ -147,9 +147,14 @@ StatusOr<std::string> Request::Explain(const ast::RelationPtr& relation, ast::Ex
 StatusOr<ResultTable> Request::Execute(const ast::Statement& statement) const { return RunAny(*this, statement); }
 
 Status Request::Persist(const ast::RelationPtr& relation, StorageLevel level, std::string name) const {
-  HEARTH_ASSIGN_OR_RETURN(const PlanPtr plan, Analyze(relation));
+  const Resolver resolver(*this);
+  HEARTH_ASSIGN_OR_RETURN(const PlanPtr plan, hearth::Analyze(*relation, resolver.context()));
   if (!engine().caches().Cache(plan, name, level, *settings_, eval_)) {
     LogWarning(name.empty() ? "The DataFrame" : name, " is already cached, so nothing changes.");
+    return OkStatus();
+  }
+  for (const auto& [key, created_micros] : resolver.read()) {
+    if (const TablePtr table = session_->metastore().Find(key); table && table->is_view()) table->view.cached.Add(plan);
   }
   return OkStatus();
 }
