@@ -22,6 +22,8 @@ ExprPtr ImplicitCast(ExprPtr input, const Type& type, bool ansi);
 // CAST, or TRY_CAST with EvalMode::kTry. Fails with DATATYPE_MISMATCH where Spark has no such cast.
 StatusOr<ExprPtr> BindCast(ExprPtr input, const Type& type, EvalMode mode);
 
+// Whether the ANSI store assignment policy converts the one type to the other.
+bool CanStore(const Type& from, const Type& to);
 // Converts `input` for storing in `column`, by the ANSI store assignment policy: it fails now if the types do not go
 // together, and later on overflow, on text too long for a CHAR or VARCHAR, or on NULL in a column that allows none.
 // A CHAR is padded. The result's type is the column's with CHAR and VARCHAR as STRING.

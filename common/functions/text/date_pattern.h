@@ -9,6 +9,10 @@
 
 namespace hearth {
 
+inline constexpr ErrorClass kInvalidPattern{"INVALID_DATETIME_PATTERN.WITH_SUGGESTION", "22007", ErrorKind::kRuntime};
+inline constexpr ErrorClass kRetiredPattern{"INCONSISTENT_BEHAVIOR_CROSS_VERSION.DATETIME_PATTERN_RECOGNITION", "42K0B",
+                                            ErrorKind::kRuntime};
+
 // One of Spark's datetime patterns, such as "yyyy-MM-dd'T'HH:mm:ss[.SSS][XXX]". Immutable, so threads may share it.
 class DatePattern {
  public:

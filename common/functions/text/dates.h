@@ -14,6 +14,8 @@ namespace hearth {
 // A region such as Europe/Paris, an offset such as +01:00 or GMT-8, Z, UTC, or one of Java's short ids such as PST.
 // Fails with INVALID_TIMEZONE.
 StatusOr<absl::TimeZone> ParseTimeZone(std::string_view name);
+// The region, or an offset such as +01:00.
+std::string TimeZoneName(const absl::TimeZone& zone);
 
 // yyyy, yyyy-[m]m or yyyy-[m]m-[d]d. Whatever follows a space or a T after the day is ignored.
 std::optional<int32_t> ParseDate(std::string_view text);

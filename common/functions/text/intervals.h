@@ -8,6 +8,9 @@
 
 namespace hearth {
 
+// In months or microseconds.
+int64_t SizeOf(IntervalUnit unit);
+
 // The months or microseconds in the quoted part of INTERVAL '1-2' YEAR TO MONTH or INTERVAL '-1 02:03' DAY TO MINUTE,
 // or in such a whole literal. Nothing if it does not have the fields of `type`, or overflows.
 std::optional<int64_t> ParseInterval(std::string_view text, const Type& type);
