@@ -1,9 +1,7 @@
-#include <openssl/sha.h>
 
 #include <algorithm>
 #include <set>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "common/settings/settings.h"
 #include "common/sources/files/files.h"
@@ -11,6 +9,7 @@
 #include "common/sources/files/packing.h"
 #include "common/sources/files/partitions.h"
 #include "common/sources/files/schemas.h"
+#include "common/sources/strings.h"
 
 namespace hearth {
 namespace {
@@ -18,12 +17,6 @@ namespace {
 constexpr ErrorClass kCannotInfer{"UNABLE_TO_INFER_SCHEMA", "42KD9", ErrorKind::kAnalysis};
 constexpr size_t kRememberedColumns = 50'000;
 constexpr ColumnId kUnusedColumn = -1;
-
-std::string Digest(std::string_view bytes) {
-  unsigned char digest[SHA256_DIGEST_LENGTH];
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest);
-  return absl::BytesToHexString({reinterpret_cast<const char*>(digest), sizeof digest});
-}
 
 std::string DigestOf(std::string_view format, const FileLayout& layout) {
   PayloadWriter payload;

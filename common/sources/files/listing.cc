@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "common/functions/text/dates.h"
 #include "common/sources/files/options.h"
+#include "common/sources/strings.h"
 
 namespace hearth {
 namespace {
@@ -87,19 +88,6 @@ StatusOr<std::vector<FileInfo>> ResolvePath(const FileStore& store, const std::s
   return roots;
 }
 
-std::string Unescape(std::string_view text) {
-  std::string result, byte;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '%' && i + 2 < text.size() && absl::HexStringToBytes(text.substr(i + 1, 2), &byte)) {
-      result += byte;
-      i += 2;
-    } else {
-      result += text[i];
-    }
-  }
-  return result;
-}
-
 std::string Escape(std::string_view text) {
   static constexpr std::string_view kSpecial = "\"#%'*/:=?\\\x7f{[]^";
   std::string result;
@@ -115,8 +103,8 @@ PartitionPath ParsePartitions(std::string_view relative_folder) {
     const size_t equals = name.find('=');
     if (equals == std::string_view::npos || equals == 0) continue;
     const std::string_view text = name.substr(equals + 1);
-    partitions.emplace_back(Unescape(name.substr(0, equals)),
-                            text == kNullPartition ? std::nullopt : std::optional(Unescape(text)));
+    partitions.emplace_back(PercentDecode(name.substr(0, equals)),
+                            text == kNullPartition ? std::nullopt : std::optional(PercentDecode(text)));
   }
   return partitions;
 }

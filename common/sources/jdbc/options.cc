@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
@@ -11,6 +10,8 @@
 #include "absl/strings/strip.h"
 #include "common/base/nearest.h"
 #include "common/functions/text/dates.h"
+#include "common/sources/files/options.h"
+#include "common/sources/strings.h"
 
 namespace hearth::jdbc {
 namespace {
@@ -38,17 +39,6 @@ constexpr std::string_view kPostgresOptions =
     // These tune the Java driver.
     "reWriteBatchedInserts stringtype prepareThreshold defaultRowFetchSize binaryTransfer assumeMinServerVersion "
     "charSet characterEncoding useUnicode";
-
-std::string PercentDecode(std::string_view text) {
-  std::string decoded;
-  for (size_t i = 0; i < text.size(); ++i) {
-    std::string byte;
-    const bool escaped = text[i] == '%' && i + 2 < text.size() && absl::HexStringToBytes(text.substr(i + 1, 2), &byte);
-    decoded += escaped ? byte[0] : text[i];
-    i += escaped ? 2 : 0;
-  }
-  return decoded;
-}
 
 // Shows nothing of the URL, as any part of a malformed one may be a password.
 Status MalformedUrl() {
@@ -114,34 +104,22 @@ Status CheckNames(const JdbcOptions& options) {
   return OkStatus();
 }
 
-// Reads options by their usual spelling, and keeps the first error.
-class Reader {
+class Reader : public OptionReader {
  public:
-  explicit Reader(const JdbcOptions& options) : options_(options) {}
-  const Status& status() const { return status_; }
-  std::string Text(std::string_view name) const { return options_.Text(absl::AsciiStrToLower(name)); }
+  using OptionReader::OptionReader;
 
   template <typename T>
   T Choice(std::string_view name, T otherwise, std::initializer_list<std::pair<std::string_view, T>> choices) {
-    const std::string text = Text(name);
     std::vector<std::string_view> spellings;
-    for (const auto& [spelling, value] : choices) {
-      if (absl::EqualsIgnoreCase(spelling, text)) return value;
-      spellings.push_back(spelling);
-    }
-    if (!text.empty()) Fail(name, absl::StrCat("one of ", absl::StrJoin(spellings, ", ")));
-    return otherwise;
-  }
-
-  bool Flag(std::string_view name, bool otherwise) {
-    return Choice(name, otherwise, {{"true", true}, {"false", false}});
+    for (const auto& choice : choices) spellings.push_back(choice.first);
+    return Find(name) ? choices.begin()[OptionReader::Choice(name, spellings)].second : otherwise;
   }
 
   int64_t Number(std::string_view name, int64_t otherwise, int64_t min, int64_t max) {
     const std::string text = Text(name);
     int64_t number = 0;
     if (absl::SimpleAtoi(text, &number) && number >= min && number <= max) return number;
-    if (!text.empty()) Fail(name, absl::StrCat("a whole number from ", min, " to ", max));
+    if (!text.empty()) Refuse(name, absl::StrCat("a whole number from ", min, " to ", max));
     return otherwise;
   }
 
@@ -150,23 +128,15 @@ class Reader {
     const int64_t units = Number(name, -1, 0, INT32_MAX);
     return units < 0 ? otherwise : units == 0 ? absl::InfiniteDuration() : units * unit;
   }
-
- private:
-  void Fail(std::string_view name, std::string_view expected) {
-    status_.Update(SqlError(kInvalidOption, "The option `{}` must be {}, but is '{}'.", name, expected, Text(name)));
-  }
-
-  const JdbcOptions& options_;
-  Status status_;
 };
 
-TlsMode ReadTlsMode(Reader& reader, const JdbcOptions& options) {
+TlsMode ReadTlsMode(Reader& reader) {
   using enum TlsMode;
   TlsMode older = kPreferred;  // What the options from before `sslMode` ask for.
-  if (options.all.contains("ssl") && reader.Flag("ssl", true)) older = kVerifyIdentity;
-  if (reader.Flag("requireSSL", false)) older = kRequired;
-  if (reader.Flag("verifyServerCertificate", false) || options.all.contains("serversslcert")) older = kVerifyAuthority;
-  if (reader.Flag("trustServerCertificate", false)) older = kRequired;
+  if (reader.Find("ssl") == "" || reader.Flag("ssl")) older = kVerifyIdentity;
+  if (reader.Flag("requireSSL")) older = kRequired;
+  if (reader.Flag("verifyServerCertificate") || reader.Find("serverSslCert")) older = kVerifyAuthority;
+  if (reader.Flag("trustServerCertificate")) older = kRequired;
   if (!reader.Flag("useSSL", true)) older = kDisabled;
   return reader.Choice("sslMode", older,
                        {{"DISABLED", kDisabled},
@@ -184,13 +154,13 @@ TlsMode ReadTlsMode(Reader& reader, const JdbcOptions& options) {
 }
 
 Status ReadValues(JdbcOptions& options) {
-  Reader reader(options);
+  Reader reader(options.all);
   const absl::Duration unit = options.product == Product::kMySql ? absl::Milliseconds(1) : absl::Seconds(1);
   options.connect_timeout =
       reader.Timeout("connectTimeout", unit, reader.Timeout("loginTimeout", unit, options.connect_timeout));
   options.answer_timeout = std::min(reader.Timeout("queryTimeout", absl::Seconds(1), absl::InfiniteDuration()),
                                     reader.Timeout("socketTimeout", unit, absl::InfiniteDuration()));
-  options.tls = ReadTlsMode(reader, options);
+  options.tls = ReadTlsMode(reader);
   options.zero_dates = reader.Choice("zeroDateTimeBehavior", ZeroDates::kError,
                                      {{"EXCEPTION", ZeroDates::kError},
                                       {"CONVERT_TO_NULL", ZeroDates::kNull},
@@ -198,11 +168,11 @@ Status ReadValues(JdbcOptions& options) {
                                       {"ROUND", ZeroDates::kRound}});
   options.tinyint1_is_boolean = reader.Flag("tinyInt1isBit", true);
   options.year_is_date = reader.Flag("yearIsDateType", true);
-  options.prefer_timestamp_ntz = reader.Flag("preferTimestampNTZ", false);
+  options.prefer_timestamp_ntz = reader.Flag("preferTimestampNTZ");
   options.push_filters = reader.Flag("pushDownPredicate", true);
   options.push_limit = reader.Flag("pushDownLimit", true);
-  options.truncate = reader.Flag("truncate", false);
-  options.cascade_truncate = reader.Flag("cascadeTruncate", false);
+  options.truncate = reader.Flag("truncate");
+  options.cascade_truncate = reader.Flag("cascadeTruncate");
   options.partitions = reader.Number("numPartitions", 0, 1, 100'000);
   options.batch_rows = reader.Number("batchsize", options.batch_rows, 1, INT32_MAX);
   for (const std::string& zone : {reader.Text("serverTimezone"), reader.Text("connectionTimeZone")}) {

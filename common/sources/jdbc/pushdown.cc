@@ -6,7 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "common/functions/calendar.h"
-#include "simdjson.h"
+#include "common/functions/text/utf8.h"
 
 namespace hearth::jdbc {
 namespace {
@@ -50,7 +50,7 @@ bool IsPortable(const Type& type, const Value& value) {
   if (type.Is(TypeId::kString)) {
     // One of MariaDB's SQL modes takes an empty string for NULL.
     const std::string& text = value.text();
-    return !text.empty() && !text.contains('\0') && simdjson::validate_utf8(text);
+    return !text.empty() && !text.contains('\0') && IsValidUtf8(text);
   }
   return IsPortableTime(type, value);
 }

@@ -1,8 +1,5 @@
 // Plans a table's scan on the master, and reads its partitions on the workers.
 
-#include <openssl/sha.h>
-
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 #include "common/sources/jdbc/converter.h"
 #include "common/sources/jdbc/jdbc.h"
@@ -10,6 +7,7 @@
 #include "common/sources/jdbc/pushdown.h"
 #include "common/sources/jdbc/watchdog.h"
 #include "common/sources/payload.h"
+#include "common/sources/strings.h"
 
 namespace hearth::jdbc {
 namespace {
@@ -36,12 +34,6 @@ StatusOr<Sql> UnpackSql(std::string_view bytes) {
 Type WithSessionZone(const Type& type) {
   if (type.Is(TypeId::kArray)) return Type::Array(WithSessionZone(type.element()));
   return type.Is(TypeId::kTimestampNtz) ? TypeId::kTimestamp : type;
-}
-
-std::string Digest(std::string_view bytes) {
-  std::string digest(SHA256_DIGEST_LENGTH, 0);
-  SHA256(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size(), reinterpret_cast<uint8_t*>(digest.data()));
-  return absl::BytesToHexString(digest);
 }
 
 class Table final : public Source {
