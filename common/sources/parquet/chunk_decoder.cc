@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "common/column/reshape.h"
+#include "common/sources/parquet/snappy.h"
 #include "parquet/column_page.h"
 #include "parquet/column_reader.h"
-#include "parquet/file_reader.h"
 
 namespace hearth {
 namespace {
@@ -202,8 +202,7 @@ bool UsesDictionary(Encoding::type encoding) {
 
 class PageDecoder : public ChunkDecoder {
  public:
-  PageDecoder(std::unique_ptr<parquet::PageReader> pages, const parquet::ColumnDescriptor& leaf)
-      : pages_(std::move(pages)), leaf_(leaf), optional_(leaf.max_definition_level() > 0) {}
+  PageDecoder(std::unique_ptr<parquet::PageReader> pages, const parquet::ColumnDescriptor& leaf, bool snappy) : pages_(std::move(pages)), leaf_(leaf), snappy_(snappy), optional_(leaf.max_definition_level() > 0) {}
 
   ColumnPtr Read(size_t rows) override {
     Columns parts;
@@ -222,6 +221,7 @@ class PageDecoder : public ChunkDecoder {
     page_ = pages_->NextPage();
     Require(page_ != nullptr);
     bytes_ = {reinterpret_cast<const char*>(page_->data()), static_cast<size_t>(page_->size())};
+    if (page_->type() != parquet::PageType::DATA_PAGE_V2) Decompress();
     if (page_->type() == parquet::PageType::DICTIONARY_PAGE) {
       const size_t entries = static_cast<parquet::DictionaryPage&>(*page_).num_values();
       Require(entries <= bytes_.size());
@@ -237,11 +237,19 @@ class PageDecoder : public ChunkDecoder {
     if (coded_) codes_.Reset(bytes_, code_bits_);
   }
 
+  void Decompress() {
+    if (!snappy_ || bytes_.empty()) return;
+    Require(DecompressSnappy(bytes_, decompressed_));
+    bytes_ = {decompressed_.data(), decompressed_.size()};
+  }
+
   std::string_view TakeLevels() {
     if (page_->type() == parquet::PageType::DATA_PAGE_V2) {
       const auto& page = static_cast<parquet::DataPageV2&>(*page_);
       TakeBytes(bytes_, page.repetition_levels_byte_length());
-      return TakeBytes(bytes_, page.definition_levels_byte_length());
+      const std::string_view levels = TakeBytes(bytes_, page.definition_levels_byte_length());
+      if (page.is_compressed()) Decompress();
+      return levels;
     }
     if (!optional_) return {};
     Require(static_cast<parquet::DataPageV1&>(*page_).definition_level_encoding() == Encoding::RLE);
@@ -294,9 +302,11 @@ class PageDecoder : public ChunkDecoder {
 
   const std::unique_ptr<parquet::PageReader> pages_;
   const parquet::ColumnDescriptor& leaf_;
+  const bool snappy_;
   const bool optional_;
   ColumnPtr dictionary_;
   std::shared_ptr<parquet::Page> page_;
+  Array<char> decompressed_;
   std::string_view bytes_;  // What is left of the page.
   size_t page_rows_ = 0;
   bool coded_ = false;
@@ -317,8 +327,8 @@ bool ChunkDecoder::Supports(const parquet::ColumnChunkMetaData& chunk) {
   });
 }
 
-std::unique_ptr<ChunkDecoder> ChunkDecoder::Open(parquet::RowGroupReader& group, int leaf) {
-  return std::make_unique<PageDecoder>(group.GetColumnPageReader(leaf), *group.metadata()->schema()->Column(leaf));
+std::unique_ptr<ChunkDecoder> ChunkDecoder::Open(std::unique_ptr<parquet::PageReader> pages, const parquet::ColumnDescriptor& leaf, bool snappy) {
+  return std::make_unique<PageDecoder>(std::move(pages), leaf, snappy);
 }
 
 }  // namespace hearth

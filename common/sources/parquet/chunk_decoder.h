@@ -4,7 +4,8 @@
 
 namespace parquet {
 class ColumnChunkMetaData;
-class RowGroupReader;
+class ColumnDescriptor;
+class PageReader;
 }  // namespace parquet
 
 namespace hearth {
@@ -15,7 +16,8 @@ class ChunkDecoder {
  public:
   // Whether all the chunk's encodings are known here.
   static bool Supports(const parquet::ColumnChunkMetaData& chunk);
-  static std::unique_ptr<ChunkDecoder> Open(parquet::RowGroupReader& group, int leaf);
+  // With `snappy`, the pages arrive still compressed.
+  static std::unique_ptr<ChunkDecoder> Open(std::unique_ptr<parquet::PageReader> pages, const parquet::ColumnDescriptor& leaf, bool snappy);
 
   virtual ~ChunkDecoder() = default;
   // The next `rows` rows.

@@ -172,19 +172,22 @@ StatusOr<ParquetFooterPtr> ReadParquetFooter(const FileInfo& file, const FileSto
                   [&] { return ParseFooter(file, store); });
 }
 
-std::unique_ptr<parquet::ParquetFileReader> OpenParquet(InputFile input, const ParquetFooter& footer, bool streaming) {
+parquet::ReaderProperties ReadingProperties(bool streaming) {
   parquet::ReaderProperties properties(CountedPool());
   properties.set_page_checksum_verification(true);
   properties.set_buffer_size(kStreamingBytes);
   if (streaming) properties.enable_buffered_stream();
-  return parquet::ParquetFileReader::Open(std::move(input), properties, footer.metadata);
+  return properties;
+}
+
+int64_t StartOf(const parquet::ColumnChunkMetaData& chunk) {
+  const int64_t dictionary = chunk.has_dictionary_page() ? chunk.dictionary_page_offset() : 0;
+  return dictionary > 0 ? std::min(dictionary, chunk.data_page_offset()) : chunk.data_page_offset();
 }
 
 std::pair<int64_t, int64_t> ExtentOf(const parquet::RowGroupMetaData& group) {
   if (group.num_columns() == 0) return {0, 0};
-  const auto first = group.ColumnChunk(0);
-  const int64_t dictionary = first->has_dictionary_page() ? first->dictionary_page_offset() : 0;
-  const int64_t begin = dictionary > 0 ? std::min(dictionary, first->data_page_offset()) : first->data_page_offset();
+  const int64_t begin = StartOf(*group.ColumnChunk(0));
   int64_t size = group.total_compressed_size();
   if (size > 0) return {begin, size};
   for (int i = 0; i < group.num_columns(); ++i) size += group.ColumnChunk(i)->total_compressed_size();
@@ -224,7 +227,7 @@ StatusOr<Statistics> EstimateParquet(std::span<const FileInfo> files, const File
   Statistics result{.rows = std::round(rows * scale), .exact_rows = sample.size() == files.size()};
   if (rows == 0) return result;
   HEARTH_ASSIGN_OR_RETURN(const InputFile input, store.Open(sample[0]));
-  const auto reader = OpenParquet(input, *footers[0], /*streaming=*/true);
+  const auto reader = parquet::ParquetFileReader::Open(input, ReadingProperties(/*streaming=*/true), footers[0]->metadata);
   for (const Field& field : layout.schema) {
     ColumnTotals totals;
     for (const ParquetFooterPtr& footer : footers) {

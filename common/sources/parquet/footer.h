@@ -23,8 +23,9 @@ using ParquetFooterPtr = std::shared_ptr<const ParquetFooter>;
 StatusOr<ParquetFooterPtr> ReadParquetFooter(const FileInfo& file, const FileStore& store);
 
 // `streaming` reads columns bit by bit rather than whole.
-std::unique_ptr<parquet::ParquetFileReader> OpenParquet(InputFile input, const ParquetFooter& footer, bool streaming);
+parquet::ReaderProperties ReadingProperties(bool streaming);
 
+int64_t StartOf(const parquet::ColumnChunkMetaData& chunk);
 // Where a row group begins in its file, and how long it is.
 std::pair<int64_t, int64_t> ExtentOf(const parquet::RowGroupMetaData& group);
 

@@ -7,11 +7,18 @@
 #include "common/sources/parquet/chunk_decoder.h"
 #include "common/sources/parquet/footer.h"
 #include "parquet/arrow/reader.h"
+#include "parquet/column_reader.h"
 
 namespace hearth {
 namespace {
 
 constexpr int64_t kMaxWholeGroupBytes = 64 << 20;
+
+// Some old writers misstate the sizes or the compression of pages, for which only the library's own reader allows.
+bool HasWriterQuirks(const parquet::FileMetaData& file) {
+  return file.writer_version().VersionLt(parquet::ApplicationVersion::PARQUET_816_FIXED_VERSION()) ||
+         file.writer_version().VersionLt(parquet::ApplicationVersion::PARQUET_CPP_10353_FIXED_VERSION());
+}
 
 // One wanted column of one row group. With neither reader, the file lacks it.
 struct ColumnReader {
@@ -88,11 +95,11 @@ class PieceReader {
     const auto metadata = footer_.metadata->RowGroup(group);
     if (!input_) {
       HEARTH_ASSIGN_OR_RETURN(input_, store_.Open(piece_.file));
-      streaming_ = ExtentOf(*metadata).second > kMaxWholeGroupBytes;
-      file_ = OpenParquet(input_, footer_, streaming_);
+      properties_ = ReadingProperties(/*streaming=*/ExtentOf(*metadata).second > kMaxWholeGroupBytes);
     }
-    if (column.direct && ChunkDecoder::Supports(*metadata->ColumnChunk(column.leaves[0]))) {
-      reader.decoder = ChunkDecoder::Open(*file_->RowGroup(group), column.leaves[0]);
+    const auto chunk = metadata->ColumnChunk(column.leaves[0]);
+    if (column.direct && ChunkDecoder::Supports(*chunk) && !HasWriterQuirks(*footer_.metadata)) {
+      HEARTH_ASSIGN_OR_RETURN(reader.decoder, OpenDecoder(*chunk, *metadata->schema()->Column(column.leaves[0])));
       return reader;
     }
     if (!arrow_file_) HEARTH_RETURN_IF_ERROR(OpenArrow());
@@ -101,12 +108,23 @@ class PieceReader {
     return reader;
   }
 
+  StatusOr<std::unique_ptr<ChunkDecoder>> OpenDecoder(const parquet::ColumnChunkMetaData& chunk, const parquet::ColumnDescriptor& leaf) {
+    const int64_t begin = StartOf(chunk), size = chunk.total_compressed_size();
+    if (begin < 0 || size < 0 || size > piece_.file.size - begin) {
+      return SqlError(kDataError, "The column `{}` lies past its end.", leaf.name());
+    }
+    const bool snappy = chunk.compression() == arrow::Compression::SNAPPY;
+    auto pages = parquet::PageReader::Open(properties_.GetStream(input_, begin, size), chunk.num_values(),
+                                           snappy ? arrow::Compression::UNCOMPRESSED : chunk.compression(), properties_, leaf);
+    return ChunkDecoder::Open(std::move(pages), leaf, snappy);
+  }
+
   Status OpenArrow() {
     parquet::ArrowReaderProperties properties(/*use_threads=*/false);
     properties.set_pre_buffer(false);
     properties.set_arrow_extensions_enabled(false);
     properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
-    auto file = OpenParquet(input_, footer_, streaming_);
+    auto file = parquet::ParquetFileReader::Open(input_, properties_, footer_.metadata);
     HEARTH_ASSIGN_OR_RETURN(arrow_file_,
                             FromArrow(parquet::arrow::FileReader::Make(CountedPool(), std::move(file), properties)));
     return OkStatus();
@@ -138,8 +156,7 @@ class PieceReader {
   int64_t bytes_read_ = 0;
   // These are opened when a column first needs them.
   InputFile input_;
-  bool streaming_ = false;
-  std::unique_ptr<parquet::ParquetFileReader> file_;
+  parquet::ReaderProperties properties_;
   std::unique_ptr<parquet::arrow::FileReader> arrow_file_;
 };
 
