@@ -112,6 +112,10 @@ StatusOr<Options> GatherFileOptions(const SourceSpec& spec, const Settings& sett
   HEARTH_ASSIGN_OR_RETURN(const std::vector<std::string> paths, GatherPaths(spec));
   Options options = spec.options;
   options.erase("path");
+  if (const auto merge = settings.others.find(absl::StrCat("spark.sql.", spec.format, ".mergeSchema"));
+      merge != settings.others.end()) {
+    options.emplace("mergeschema", merge->second);
+  }
   if (std::ranges::all_of(paths, IsLocalPath)) return options;
   for (const auto& [key, value] : settings.others) {
     const std::string_view name = absl::StripPrefix(key, "spark.hadoop.");

@@ -11,6 +11,7 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr size_t kBlockBytes = 64;
+constexpr ptrdiff_t kMaxLookahead = 4 << 20;
 static_assert(kBlockBytes <= Buffer::kPadding);
 
 // The baseline's 16-byte vectors are enough here, and unlike dispatched ones they can be inlined.
@@ -149,15 +150,14 @@ bool CsvTokenizer::ReadRecord() {
 
 // Returns the end of the field, or null if that lies past the window.
 const char* CsvTokenizer::ReadQuoted(const char* open, CsvRecord& record) {
-  // Spark's escapes come first, but RFC 4180's reading wins where it alone closes the field on its line.
+  // Spark's reading comes first, and RFC 4180's is for the fields that it does not close.
   char escape = dialect_.escape;
   Closing closing = FindClosing(open + 1, escape, !escape && dialect_.doubled_quotes);
-  if (escape && dialect_.doubled_quotes && (closing.kind != Closing::kClosed || closing.has_break)) {
+  if (escape && dialect_.doubled_quotes && closing.kind != Closing::kClosed) {
+    const bool may_yet_close = dialect_.breaks_in_quotes && !input_.at_end() && end_ - open < kMaxLookahead;
+    if (closing.kind == Closing::kUnclosed && may_yet_close) return nullptr;
     const Closing standard = FindClosing(open + 1, '\0', true);
-    const bool sooner = closing.kind != Closing::kClosed || standard.quote < closing.quote;
-    if (standard.kind == Closing::kClosed
-            ? sooner
-            : standard.kind == Closing::kUnclosed && closing.kind == Closing::kStrayQuote) {
+    if (standard.kind != Closing::kStrayQuote) {
       closing = standard;
       escape = '\0';
     }
