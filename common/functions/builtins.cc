@@ -62,14 +62,32 @@ void AddBuiltin(const Builtin& builtin, FunctionRegistry& registry) {
 }  // namespace
 
 std::span<const Family> Families() {
-  static const Family kFamilies[] = {
-      ArithmeticOperators(), Predicates(),
-      Conditionals(),        Casts(),
-      SearchFunctions(),     BasicAggregates(),
-      WindowFunctions(),     SubstringFunctions(),
-      DatePartFunctions(),   DateArithmeticFunctions(),
-      IntervalFunctions(),   StructFunctions(),
-  };
+  static const Family kFamilies[] = {ArithmeticOperators(),
+                                     Predicates(),
+                                     Conditionals(),
+                                     Casts(),
+                                     MathFunctions(),
+                                     RoundingFunctions(),
+                                     BitFunctions(),
+                                     StringFunctions(),
+                                     SubstringFunctions(),
+                                     SearchFunctions(),
+                                     RegexFunctions(),
+                                     DatePartFunctions(),
+                                     DateArithmeticFunctions(),
+                                     DateConversionFunctions(),
+                                     IntervalFunctions(),
+                                     ArrayFunctions(),
+                                     ArraySetFunctions(),
+                                     MapFunctions(),
+                                     StructFunctions(),
+                                     LambdaFunctions(),
+                                     MiscellaneousFunctions(),
+                                     BasicAggregates(),
+                                     StatisticalAggregates(),
+                                     CollectingAggregates(),
+                                     PercentileAggregates(),
+                                     WindowFunctions()};
   return kFamilies;
 }
 

@@ -71,8 +71,7 @@ Status AppendParsed(const Row& row, const std::optional<T>& value, ColumnBuilder
 void ToNull(const Row&, ColumnBuilder& out) { out.AppendNull(); }
 
 void ToString(const Row& row, ColumnBuilder& out) {
-  std::string& text = row.State<std::string>();
-  text.clear();
+  std::string& text = row.scratch();
   AppendValueText(row.column(0), row.index(), row.type(0), row.zone(), TextStyle::kCast, text);
   out.AppendText(text);
 }
@@ -226,12 +225,7 @@ RowLoop ChooseLoop(const Type& from, const Type& to) {
   return IsAnsiInterval(from) ? LoopOver<IntervalToInterval> : LoopOver<ExactToInterval>;
 }
 
-bool HasNull(const Column& column) {
-  for (size_t row = 0; column.may_have_nulls() && row < column.size; ++row) {
-    if (column.IsNull(row)) return true;
-  }
-  return false;
-}
+bool HasNull(const Column& column) { return Elements{column, 0, column.size}.HasNull(); }
 
 // A kernel for nested values that applies parts[i] to field i, or parts[0] to the elements.
 Kernel ApplyToParts(const Type& type, std::vector<Kernel> parts) {

@@ -78,14 +78,6 @@ bool CanCast(const Type& from, const Type& to, bool ansi) {
   return !ansi && from.Is(TypeId::kDate) && is_number(to);
 }
 
-// The type with every nested value nullable, as a cast that forgives may leave it.
-Type WithNullableFields(const Type& type) {
-  if (!type.IsNested()) return type;
-  Schema fields = type.fields();
-  for (Field& field : fields) field = {field.name, WithNullableFields(field.type), true};
-  return WithFields(type, std::move(fields));
-}
-
 // The converted literal, in the cases that are common and cannot fail; otherwise null.
 ExprPtr ConvertLiteral(const Expr& literal, const Type& to) {
   const Type& from = literal.type;
@@ -167,6 +159,13 @@ Type WithoutCharLengths(const Type& type) {
   if (!type.IsNested()) return type.Is(TypeId::kString) ? TypeId::kString : type;
   Schema fields = type.fields();
   for (Field& field : fields) field.type = WithoutCharLengths(field.type);
+  return WithFields(type, std::move(fields));
+}
+
+Type WithNullableFields(const Type& type) {
+  if (!type.IsNested()) return type;
+  Schema fields = type.fields();
+  for (Field& field : fields) field = {field.name, WithNullableFields(field.type), true};
   return WithFields(type, std::move(fields));
 }
 

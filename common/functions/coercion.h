@@ -31,6 +31,8 @@ StatusOr<ExprPtr> BindStoreAssignment(ExprPtr input, const Field& column, std::s
 
 // The same type with STRING for each CHAR and VARCHAR in it.
 Type WithoutCharLengths(const Type& type);
+// The same type with every nested value nullable.
+Type WithNullableFields(const Type& type);
 // Whether values can be compared and sorted: all but maps, calendar intervals and what contains them.
 bool IsOrderable(const Type& type);
 

@@ -32,6 +32,16 @@ DenseLists Densify(const ColumnPtr& lists) {
           in_place && picked.size() == all->size ? all : Take(all, picked)};
 }
 
+ColumnPtr TakeOrNull(const ColumnPtr& column, std::span<const int64_t> rows) {
+  Array<RowIndex> present(rows.size());
+  Array<uint8_t> nulls(rows.size());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    nulls[i] = rows[i] == kNoRow;
+    present[i] = nulls[i] ? 0 : rows[i];
+  }
+  return AddNulls(Take(column->size > 0 ? column : BlankRowLike(*column), present), nulls.Release());
+}
+
 Buffer NullsOf(const ColumnPtr& column) { return CombinedNulls({&column, 1}); }
 
 ColumnPtr FieldOf(const ColumnPtr& structs, size_t ordinal) {

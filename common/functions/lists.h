@@ -22,6 +22,10 @@ struct DenseLists {
 
 DenseLists Densify(const ColumnPtr& lists);
 
+inline constexpr int64_t kNoRow = -1;
+// The given rows, and NULL for each kNoRow.
+ColumnPtr TakeOrNull(const ColumnPtr& column, std::span<const int64_t> rows);
+
 // A byte for each row, 1 where it is NULL; absent if none can be.
 Buffer NullsOf(const ColumnPtr& column);
 // One field of structs of any layout, NULL where the struct is.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/column/compare.h"
 #include "common/column/reshape.h"
 #include "common/functions/tabulate.h"
 #include "common/functions/text/date_pattern.h"
@@ -51,6 +52,25 @@ StatusOr<ColumnPtr> RunRows(RowLoop loop, Row& row, const KernelInput& input, bo
 
 }  // namespace
 
+bool Elements::HasNull() const {
+  for (size_t i = begin; column.may_have_nulls() && i < end; ++i) {
+    if (column.IsNull(i)) return true;
+  }
+  return false;
+}
+
+std::optional<size_t> Elements::Find(const Column& values, size_t row) const {
+  for (size_t i = begin; i < end; ++i) {
+    if (CompareRows(column, i, values, row) == 0) return i;
+  }
+  return std::nullopt;
+}
+
+Elements ElementsAt(const Column& lists, size_t row) {
+  const Offset* offsets = lists.flat().offsets.data<Offset>() + lists.FlatRow(row);
+  return {*lists.flat().children[0], offsets[0], offsets[1]};
+}
+
 Row::Row(Expr call, EvalContext context)
     : call_(std::move(call)), context_(context), result_range_(call_.type.range()) {}
 
@@ -68,12 +88,6 @@ void Row::Load(std::span<const ColumnPtr> columns) {
       arg.values = arg.widened->data.data();
     }
   }
-}
-
-Elements Row::List(size_t arg) const {
-  const Column& flat = column(arg).flat();
-  const Offset* offsets = flat.offsets.data<Offset>() + column(arg).FlatRow(index_);
-  return {*flat.children[0], offsets[0], offsets[1]};
 }
 
 Elements Row::MapPart(size_t arg, size_t part) const {

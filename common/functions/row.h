@@ -24,7 +24,13 @@ struct Elements {
   size_t end;
 
   size_t size() const { return end - begin; }
+  bool HasNull() const;
+  // The row of the first that equals a row of `values`.
+  std::optional<size_t> Find(const Column& values, size_t row) const;
 };
+
+// Of one row of a list column.
+Elements ElementsAt(const Column& lists, size_t row);
 
 // The arguments of one call at one row. Belongs to one kernel, and so to one thread.
 class Row {
@@ -49,7 +55,7 @@ class Row {
   double Real(size_t arg) const { return static_cast<const double*>(args_[arg].values)[index_ & args_[arg].mask]; }
   std::string_view Text(size_t arg) const { return column(arg).TextAt(index_); }
   // An array's elements, or a map's entries.
-  Elements List(size_t arg) const;
+  Elements List(size_t arg) const { return ElementsAt(column(arg), index_); }
   Elements Keys(size_t arg) const { return MapPart(arg, 0); }
   Elements Values(size_t arg) const { return MapPart(arg, 1); }
   // A TIMESTAMP as the session's clocks show it, or a TIMESTAMP_NTZ as it is.
@@ -64,6 +70,12 @@ class Row {
   T& State() const {
     if (!state_) state_ = std::make_shared<T>();
     return *static_cast<T*>(state_.get());
+  }
+
+  // An empty string that keeps its capacity from row to row.
+  std::string& scratch() const {
+    scratch_.clear();
+    return scratch_;
   }
 
   void Load(std::span<const ColumnPtr> columns);
@@ -85,6 +97,7 @@ class Row {
   std::vector<Argument> args_;
   size_t index_ = 0;
   mutable std::shared_ptr<void> state_;
+  mutable std::string scratch_;
 };
 
 // Appends the results for the rows from row.index() up to `end`. On an error, `row` is at the culprit, for which

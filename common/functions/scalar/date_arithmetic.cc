@@ -47,13 +47,6 @@ double MonthsBetween(WallClock end, WallClock start, std::optional<bool> round) 
   return round.value_or(true) ? std::floor(exact * 1e8 + 0.5) / 1e8 : exact;
 }
 
-// Whole days of a day-time interval are calendar days, so they keep the time of day when the clocks change.
-CalendarInterval ReadInterval(const Row& row, size_t arg) {
-  if (row.type(arg).Is(TypeId::kCalendarInterval)) return CalendarInterval::Unpack(row.Wide(arg));
-  if (row.type(arg).Is(TypeId::kYearMonthInterval)) return {.months = static_cast<int32_t>(row.Int(arg))};
-  return {.days = static_cast<int32_t>(row.Int(arg) / kMicrosPerDay), .micros = row.Int(arg) % kMicrosPerDay};
-}
-
 // Moves the timestamp in argument `arg`.
 StatusOr<Timestamp> Move(const Row& row, size_t arg, const CalendarInterval& interval) {
   if (interval.months == 0 && interval.days == 0) return CheckedTimestamp(row.Wide(arg) + interval.micros);
@@ -190,6 +183,12 @@ constexpr Builtin kFunctions[] = {
 };
 
 }  // namespace
+
+CalendarInterval ReadInterval(const Row& row, size_t arg) {
+  if (row.type(arg).Is(TypeId::kCalendarInterval)) return CalendarInterval::Unpack(row.Wide(arg));
+  if (row.type(arg).Is(TypeId::kYearMonthInterval)) return {.months = static_cast<int32_t>(row.Int(arg))};
+  return {.days = static_cast<int32_t>(row.Int(arg) / kMicrosPerDay), .micros = row.Int(arg) % kMicrosPerDay};
+}
 
 std::optional<CalendarInterval> FindTimeUnit(std::string_view name) {
   static constexpr std::pair<std::string_view, CalendarInterval> kUnits[] = {{"year", {12}},

@@ -21,6 +21,8 @@ inline bool IsSpelling(std::string_view word, std::string_view spellings) {
   return false;
 }
 
+// An interval of any kind. Whole days are calendar days, so they keep the time of day when the clocks change.
+CalendarInterval ReadInterval(const Row& row, size_t arg);
 // One of a unit from YEAR to MICROSECOND.
 std::optional<CalendarInterval> FindTimeUnit(std::string_view name);
 

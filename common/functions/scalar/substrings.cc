@@ -191,8 +191,7 @@ StatusOr<ExprPtr> BindConcatWs(Call& call) {
 
 void ConcatWs(const Row& row, ColumnBuilder& out) {
   if (row.IsNull(0)) return out.AppendNull();
-  std::string& result = row.State<std::string>();
-  result.clear();
+  std::string& result = row.scratch();
   std::string_view separator;
   for (size_t arg = 1; arg < row.count(); ++arg) {
     if (row.IsNull(arg)) continue;

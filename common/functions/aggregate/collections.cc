@@ -1,0 +1,329 @@
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <map>
+
+#include "common/column/compare.h"
+#include "common/column/hash.h"
+#include "common/functions/aggregate/states.h"
+#include "common/functions/families.h"
+
+namespace hearth {
+namespace {
+
+using enum Param;
+
+// Seven bits to a byte, the lowest first.
+void PackNumber(UInt128 number, CountedString& out) {
+  for (; number >= 0x80; number >>= 7) out += static_cast<char>(number | 0x80);
+  out += static_cast<char>(number);
+}
+
+UInt128 UnpackNumber(std::string_view& bytes) {
+  UInt128 number = 0;
+  for (int shift = 0;; shift += 7) {
+    const auto byte = static_cast<uint8_t>(bytes[0]);
+    bytes.remove_prefix(1);
+    number |= UInt128{byte & 0x7FU} << shift;
+    if (byte < 0x80) return number;
+  }
+}
+
+// One value, or none yet.
+class Kept {
+ public:
+  bool empty() const { return bytes_.empty(); }
+  void Set(const Row& row, size_t arg) {
+    bytes_.clear();
+    PackValue(row.column(arg), row.index(), bytes_);
+  }
+  void AppendTo(const Type& type, ColumnBuilder& out) const {
+    std::string_view bytes = bytes_;
+    empty() ? out.AppendNull() : UnpackValue(bytes, type, out);
+  }
+
+ private:
+  CountedString bytes_;
+};
+
+std::string_view OrderedKeyOf(const Row& row, size_t arg) {
+  std::string& key = row.scratch();
+  AppendOrderedKey(row.column(arg), row.index(), key);
+  return key;
+}
+
+struct Last {
+  Kept value;
+
+  void Add(const Row& row) {
+    if (!row.call().ignore_nulls || !row.IsNull(0)) value.Set(row, 0);
+  }
+  void Merge(Last& other, const Expr&) {
+    if (!other.value.empty()) value = std::move(other.value);
+  }
+  void Finish(const Expr& call, ColumnBuilder& out) const { value.AppendTo(call.type, out); }
+};
+
+// MAX_BY and MIN_BY. The later row wins a tie, as in Spark.
+template <int kSign>
+struct ExtremeBy {
+  Kept value;
+  CountedString key;
+
+  bool IsBeatenBy(std::string_view other) const { return value.empty() || kSign * other.compare(key) >= 0; }
+  void Add(const Row& row) {
+    const std::string_view candidate = OrderedKeyOf(row, 1);
+    if (row.IsNull(1) || !IsBeatenBy(candidate)) return;
+    key = candidate;
+    value.Set(row, 0);
+  }
+  void Merge(ExtremeBy& other, const Expr&) {
+    if (!other.value.empty() && IsBeatenBy(other.key)) *this = std::move(other);
+  }
+  void Finish(const Expr& call, ColumnBuilder& out) const { value.AppendTo(call.type, out); }
+};
+
+struct List {
+  CountedString values;
+
+  void Add(const Row& row) {
+    if (!row.IsNull(0)) PackValue(row.column(0), row.index(), values);
+  }
+  void Merge(List& other, const Expr&) { values += std::exchange(other.values, {}); }
+  void Finish(const Expr& call, ColumnBuilder& out) const {
+    for (std::string_view rest = values; !rest.empty();) UnpackValue(rest, call.args[0]->type, out.child(0));
+    out.CloseNested();
+  }
+};
+
+// LISTAGG. Every value is kept with the separator before it.
+struct Joined {
+  CountedString text;
+  bool any = false;
+
+  static std::string_view Separator(const Expr& call) {
+    return call.args.size() == 2 ? std::string_view(call.args[1]->value.text()) : "";
+  }
+  void Add(const Row& row) {
+    if (row.IsNull(0)) return;
+    text.append(Separator(row.call())).append(row.Text(0));
+    any = true;
+  }
+  void Merge(Joined& other, const Expr&) {
+    text += std::exchange(other.text, {});
+    any |= other.any;
+  }
+  void Finish(const Expr& call, ColumnBuilder& out) const {
+    any ? out.AppendText(std::string_view(text).substr(Separator(call).size())) : out.AppendNull();
+  }
+};
+
+// COLLECT_SET and MODE: the distinct values in order, with their counts.
+class Tally {
+ public:
+  void Add(const Row& row) {
+    if (row.IsNull(0)) return;
+    const std::string_view key = OrderedKeyOf(row, 0);
+    auto entry = entries_.lower_bound(key);
+    if (entry == entries_.end() || entry->first != key) {
+      entry = entries_.emplace_hint(entry, key, Entry());
+      entry->second.value.Set(row, 0);
+    }
+    ++entry->second.count;
+  }
+
+  void Merge(Tally& other, const Expr&) {
+    entries_.merge(other.entries_);
+    for (const auto& [key, entry] : other.entries_) entries_[key].count += entry.count;
+    other.entries_.clear();
+  }
+
+  void Finish(const Expr& call, ColumnBuilder& out) const {
+    if (call.name == "mode") return FinishMode(call, out);
+    for (const auto& [key, entry] : entries_) entry.value.AppendTo(call.args[0]->type, out.child(0));
+    out.CloseNested();
+  }
+
+ private:
+  struct Entry {
+    Kept value;
+    int64_t count = 0;
+  };
+
+  void FinishMode(const Expr& call, ColumnBuilder& out) const {
+    const bool highest_wins = call.args.size() == 3 && call.args[2]->value.integer() != 0;
+    const Entry* best = nullptr;
+    for (const auto& [key, entry] : entries_) {
+      if (!best || entry.count + highest_wins > best->count) best = &entry;
+    }
+    best ? best->value.AppendTo(call.type, out) : out.AppendNull();
+  }
+
+  std::map<CountedString, Entry, std::less<>, CountingAllocator<std::pair<const CountedString, Entry>>> entries_;
+};
+
+// Counts hashes exactly while they are few, and then by HyperLogLog.
+class DistinctEstimate {
+ public:
+  void Add(const Row& row) {
+    if (row.IsNull(0)) return;
+    const Storage storage = row.column(0).storage;
+    const bool narrow = storage == Storage::kInteger && row.Wide(0) == static_cast<int64_t>(row.Wide(0));
+    AddHash(narrow ? HashWord(row.Wide(0)) : HashText(storage == Storage::kText ? row.Text(0) : OrderedKeyOf(row, 0)),
+            row.call());
+  }
+
+  void Merge(DistinctEstimate& other, const Expr& call) {
+    if (other.registers_.size() > registers_.size()) std::swap(*this, other);
+    for (const uint64_t hash : other.hashes_) AddHash(hash, call);
+    for (size_t i = 0; i < other.registers_.size(); ++i) registers_[i] = std::max(registers_[i], other.registers_[i]);
+  }
+
+  void Finish(const Expr&, ColumnBuilder& out) const {
+    if (registers_.empty()) return out.AppendInteger(hashes_.size());
+    const auto size = static_cast<double>(registers_.size());
+    double harmonic = 0, unused = 0;
+    for (const uint8_t zeros : registers_) {
+      harmonic += std::ldexp(1, -zeros);
+      unused += zeros == 0;
+    }
+    const double estimate = 0.7213 / (1 + 1.079 / size) * size * size / harmonic;
+    out.AppendInteger(std::llround(estimate <= 2.5 * size && unused > 0 ? size * std::log(size / unused) : estimate));
+  }
+
+ private:
+  static constexpr size_t kMostExact = 256;
+
+  void AddHash(uint64_t hash, const Expr& call) {
+    if (!registers_.empty()) {
+      uint8_t& zeros = registers_[hash & (registers_.size() - 1)];
+      zeros = std::max<uint8_t>(zeros, std::countl_zero(hash | registers_.size()) + 1);
+      return;
+    }
+    const auto place = std::lower_bound(hashes_.begin(), hashes_.end(), hash);
+    if (place == hashes_.end() || *place != hash) hashes_.insert(place, hash);
+    if (hashes_.size() <= kMostExact) return;
+    const double deviation = call.args.size() == 2 ? call.args[1]->value.real() : 0.05;
+    registers_.resize(size_t{1} << std::clamp(static_cast<int>(std::ceil(2 * std::log2(1.106 / deviation))), 11, 24));
+    for (const uint64_t known : std::exchange(hashes_, {})) AddHash(known, call);
+  }
+
+  CountedVector<uint64_t> hashes_;  // Ascending.
+  CountedVector<uint8_t> registers_;
+};
+
+template <typename Operation>
+struct Bits {
+  std::optional<int64_t> bits;
+
+  void Include(int64_t value) { bits = bits ? Operation()(*bits, value) : value; }
+  void Add(const Row& row) {
+    if (!row.IsNull(0)) Include(row.Int(0));
+  }
+  void Merge(Bits& other, const Expr&) {
+    if (other.bits) Include(*other.bits);
+  }
+  void Finish(const Expr&, ColumnBuilder& out) const { AppendResult(bits, out); }
+};
+
+StatusOr<ExprPtr> BindLast(Call& call) { return call.MakeSkippingNulls(1); }
+StatusOr<ExprPtr> BindCollect(Call& call) { return call.MakeAggregate(Type::Array(call.type(0), false), false); }
+
+// All arguments but the first are options.
+StatusOr<ExprPtr> BindWithOptions(Call& call) {
+  for (size_t i = 1; i < call.count(); ++i) HEARTH_RETURN_IF_ERROR(call.Constant(i).status());
+  return call.MakeAggregate(call.type(0));
+}
+
+StatusOr<ExprPtr> BindDistinctEstimate(Call& call) {
+  HEARTH_ASSIGN_OR_RETURN(const Value deviation, call.count() == 2 ? call.Constant(1) : Value::Real(0.05));
+  if (!(deviation.real() >= 1e-9 && deviation.real() <= 0.39))
+    return SqlError(kValueOutOfRange, "The relative error must be above 0, and at most 0.39.");
+  return call.MakeAggregate(TypeId::kLong, false);
+}
+
+constexpr Builtin kFunctions[] = {
+    {"last last_value",
+     Takes(kAny, kBoolean).Optional(1).Aggregate(Accumulate<Last>).BoundBy(BindLast),
+     {"The last value, skipping NULLs if the second argument is true.", "last(x)", "6"}},
+    {"max_by",
+     Takes(kAny, kOrderable).Aggregate(Accumulate<ExtremeBy<1>>),
+     {"The first value of the row where the second is largest.", "max_by(y, x)", "30"}},
+    {"min_by",
+     Takes(kAny, kOrderable).Aggregate(Accumulate<ExtremeBy<-1>>),
+     {"The first value of the row where the second is smallest.", "min_by(y, x)", "10"}},
+    {"collect_list array_agg",
+     Takes(kAny).Aggregate(Accumulate<List>).BoundBy(BindCollect),
+     {"An array of the values.", "collect_list(x)", "[1, 2, 6]"}},
+    {"collect_set",
+     Takes(kOrderable).Aggregate(Accumulate<Tally>).BoundBy(BindCollect),
+     {"An array of the distinct values.", "collect_set(x % 2)", "[0, 1]"}},
+    {"listagg string_agg",
+     Takes(kText, kText).Optional(1).Aggregate(Accumulate<Joined>).BoundBy(BindWithOptions),
+     {"The values joined, with an optional separator.", "listagg(x, '-')", "1-2-6"}},
+    {"mode",
+     Takes(kAny, kBoolean, kBoolean).Optional(2).Aggregate(Accumulate<Tally>).BoundBy(BindWithOptions),
+     {"The commonest value, and the lowest at a tie.", "mode(x % 2)", "0"}},
+    {"approx_count_distinct",
+     Takes(kAny, kDouble).Optional(1).Aggregate(Accumulate<DistinctEstimate>).BoundBy(BindDistinctEstimate),
+     {"About how many distinct values there are, to an optional relative error.", "approx_count_distinct(x)", "3"}},
+    {"bit_and",
+     Takes(kIntegral).Aggregate(Accumulate<Bits<std::bit_and<>>>),
+     {"The bits set in every value.", "bit_and(y)", "0"}},
+    {"bit_or",
+     Takes(kIntegral).Aggregate(Accumulate<Bits<std::bit_or<>>>),
+     {"The bits set in any value.", "bit_or(x)", "7"}},
+    {"bit_xor",
+     Takes(kIntegral).Aggregate(Accumulate<Bits<std::bit_xor<>>>),
+     {"The bits set in an odd number of values.", "bit_xor(x)", "5"}},
+};
+
+}  // namespace
+
+void PackValue(const Column& column, size_t row, CountedString& out) {
+  out += static_cast<char>(column.IsNull(row));
+  if (column.IsNull(row)) return;
+  switch (column.storage) {
+    case Storage::kInteger:
+      // The sign goes in the lowest bit, so that small numbers of either sign are short.
+      return PackNumber(static_cast<UInt128>(column.IntegerAt(row)) << 1 ^ (column.IntegerAt(row) >> 127), out);
+    case Storage::kReal:
+      return PackNumber(std::bit_cast<uint64_t>(column.RealAt(row)), out);
+    case Storage::kText:
+      PackNumber(column.TextAt(row).size(), out);
+      out += column.TextAt(row);
+      return;
+    case Storage::kList: {
+      const Elements elements = ElementsAt(column, row);
+      PackNumber(elements.size(), out);
+      for (size_t i = elements.begin; i < elements.end; ++i) PackValue(elements.column, i, out);
+      return;
+    }
+    case Storage::kStruct:
+      for (const ColumnPtr& field : column.flat().children) PackValue(*field, column.FlatRow(row), out);
+  }
+}
+
+void UnpackValue(std::string_view& bytes, const Type& type, ColumnBuilder& out) {
+  if (UnpackNumber(bytes) != 0) return out.AppendNull();
+  const UInt128 number = type.Is(TypeId::kStruct) ? 0 : UnpackNumber(bytes);
+  switch (type.storage()) {
+    case Storage::kInteger:
+      return out.AppendInteger(static_cast<Int128>(number >> 1 ^ -(number & 1)));
+    case Storage::kReal:
+      return out.AppendReal(std::bit_cast<double>(static_cast<uint64_t>(number)));
+    case Storage::kText:
+      out.AppendText(bytes.substr(0, number));
+      return bytes.remove_prefix(number);
+    case Storage::kList:
+      for (size_t i = 0; i < number; ++i) UnpackValue(bytes, type.element(), out.child(0));
+      return out.CloseNested();
+    case Storage::kStruct:
+      for (size_t i = 0; i < type.fields().size(); ++i) UnpackValue(bytes, type.fields()[i].type, out.child(i));
+      return out.CloseNested();
+  }
+}
+
+Family CollectingAggregates() { return {"Aggregates that keep values", kFunctions}; }
+
+}  // namespace hearth

@@ -1,0 +1,210 @@
+#include <bit>
+#include <cmath>
+#include <numbers>
+
+#include "common/functions/cast.h"
+#include "common/functions/families.h"
+
+namespace hearth {
+namespace {
+
+using enum Param;
+
+// One loop serves all functions of a double. At `floor` or below, they give NULL.
+Kernel MakeRealKernel(double (*function)(double), double floor) {
+  return [function, floor](const KernelInput& input) -> StatusOr<ColumnPtr> {
+    const Column& in = *input.args[0];
+    Array<double> values(input.rows);
+    Buffer nulls;
+    for (size_t row = 0; row < input.rows; ++row) {
+      const double x = in.RealAt(row);
+      values[row] = function(x);
+      if (!(x <= floor) && !in.IsNull(row)) continue;
+      if (!nulls) nulls = Buffer::Filled(input.rows, 0);
+      nulls.data()[row] = 1;
+    }
+    return MakeReals(input.rows, values.Release(), nulls);
+  };
+}
+
+template <double (*kFunction)(double)>
+constexpr Definition kReal = Takes(kDouble).OrNull().ByKernel(
+    [](const Expr&, const EvalContext&) -> StatusOr<Kernel> { return MakeRealKernel(kFunction, NAN); });
+
+template <double (*kFunction)(double), int kFloor = 0>
+constexpr Definition kLogarithm = Takes(kDouble).OrNull().ByKernel(
+    [](const Expr&, const EvalContext&) -> StatusOr<Kernel> { return MakeRealKernel(kFunction, kFloor); });
+
+double Cot(double x) { return 1 / std::tan(x); }
+double Sec(double x) { return 1 / std::cos(x); }
+double Csc(double x) { return 1 / std::sin(x); }
+double Log2(double x) { return std::log(x) / std::numbers::ln2; }
+double Degrees(double x) { return x * (180 / std::numbers::pi); }
+double Radians(double x) { return x * (std::numbers::pi / 180); }
+double Sign(double x) { return x > 0 ? 1 : x < 0 ? -1 : x; }
+// Adding zero makes both zeros alike.
+double Atan2(double y, double x) { return std::atan2(y + 0.0, x + 0.0); }
+double Hypot(double a, double b) { return std::hypot(a, b); }
+// Where C gives 1, Java gives NaN.
+double Power(double base, double exponent) {
+  return std::abs(base) == 1 && !std::isfinite(exponent) ? NAN : std::pow(base, exponent);
+}
+
+std::optional<double> Log(double first, std::optional<double> second) {
+  if (first <= 0 || second.value_or(1) <= 0) return std::nullopt;
+  return second ? std::log(*second) / std::log(first) : std::log(first);
+}
+
+std::optional<int64_t> Factorial(int32_t n) {
+  if (n < 0 || n > 20) return std::nullopt;
+  int64_t product = 1;
+  while (n > 1) product *= n--;
+  return product;
+}
+
+template <double kValue>
+StatusOr<ExprPtr> BindConstant(Call&) {
+  return MakeLiteral(TypeId::kDouble, Value::Real(kValue));
+}
+
+// Intervals count as their months or microseconds.
+double NumberAt(const Row& row, size_t arg) {
+  return row.type(arg).IsReal() ? row.Real(arg) : static_cast<double>(row.Int(arg));
+}
+
+double SignOfRow(const Row& row) { return Sign(NumberAt(row, 0)); }
+
+StatusOr<ExprPtr> BindOnNumbersOrIntervals(Call& call, size_t count, TypeId result) {
+  for (size_t i = 0; i < count; ++i) {
+    if (!IsAnsiInterval(call.type(0))) HEARTH_RETURN_IF_ERROR(call.Coerce(i, kDouble));
+    if (call.Is(i, TypeId::kVoid)) call.Convert(i, call.type(0));
+    if (!call.Is(i, call.type(0).id())) return call.Mismatch(i, call.type(0).ToSql());
+  }
+  return call.Make(result);
+}
+
+std::optional<int64_t> WidthBucket(const Row& row) {
+  const double value = NumberAt(row, 0), start = NumberAt(row, 1), end = NumberAt(row, 2);
+  const int64_t buckets = row.Int(3);
+  if (buckets <= 0 || buckets == INT64_MAX || std::isnan(value) || start == end || !std::isfinite(start) ||
+      !std::isfinite(end))
+    return std::nullopt;
+  if (start < end ? value < start : value > start) return 0;
+  if (start < end ? value >= end : value <= end) return buckets + 1;
+  return std::min(SaturatingLong(static_cast<double>(buckets) * (value - start) / (end - start)), buckets) + 1;
+}
+
+constexpr Builtin kMath[] = {
+    {"sqrt", kReal<std::sqrt>, {"The square root.", "sqrt(6.25)", "2.5"}},
+    {"cbrt", kReal<std::cbrt>, {"The cube root.", "cbrt(8)", "2.0"}},
+    {"power pow", Vectorize<Power>(), {"A number to a power.", "power(2, 10)", "1024.0"}},
+    {"exp", kReal<std::exp>, {"e to a power.", "exp(0)", "1.0"}},
+    {"expm1", kReal<std::expm1>, {"`exp(x) - 1`.", "expm1(0)", "0.0"}},
+    {"ln", kLogarithm<std::log>, {"The natural logarithm, or NULL for zero or less.", "ln(0)", "NULL"}},
+    {"log", Vectorize<Log>(), {"The logarithm, to an optional base that comes first.", "log(10, 100)", "2.0"}},
+    {"log10", kLogarithm<std::log10>, {"The logarithm to base 10.", "log10(1000)", "3.0"}},
+    {"log2", kLogarithm<Log2>, {"The logarithm to base 2.", "log2(4)", "2.0"}},
+    {"log1p", kLogarithm<std::log1p, -1>, {"`ln(1 + x)`.", "log1p(0)", "0.0"}},
+    {"sin", kReal<std::sin>, {"The sine.", "sin(0)", "0.0"}},
+    {"cos", kReal<std::cos>, {"The cosine.", "cos(0)", "1.0"}},
+    {"tan", kReal<std::tan>, {"The tangent.", "tan(0)", "0.0"}},
+    {"cot", kReal<Cot>, {"The cotangent.", "cot(0)", "Infinity"}},
+    {"sec", kReal<Sec>, {"The secant.", "sec(0)", "1.0"}},
+    {"csc", kReal<Csc>, {"The cosecant.", "csc(pi() / 2)", "1.0"}},
+    {"asin", kReal<std::asin>, {"The inverse sine.", "asin(2)", "NaN"}},
+    {"acos", kReal<std::acos>, {"The inverse cosine.", "acos(1)", "0.0"}},
+    {"atan", kReal<std::atan>, {"The inverse tangent.", "atan(0)", "0.0"}},
+    {"atan2", Vectorize<Atan2>(), {"The angle of the point at y and x.", "degrees(atan2(1, 0))", "90.0"}},
+    {"sinh", kReal<std::sinh>, {"The hyperbolic sine.", "sinh(0)", "0.0"}},
+    {"cosh", kReal<std::cosh>, {"The hyperbolic cosine.", "cosh(0)", "1.0"}},
+    {"tanh", kReal<std::tanh>, {"The hyperbolic tangent.", "tanh(100)", "1.0"}},
+    {"asinh", kReal<std::asinh>, {"The inverse hyperbolic sine.", "asinh(0)", "0.0"}},
+    {"acosh", kReal<std::acosh>, {"The inverse hyperbolic cosine.", "acosh(1)", "0.0"}},
+    {"atanh", kReal<std::atanh>, {"The inverse hyperbolic tangent.", "atanh(1)", "Infinity"}},
+    {"degrees todegrees", kReal<Degrees>, {"Radians as degrees.", "degrees(pi())", "180.0"}},
+    {"radians toradians", kReal<Radians>, {"Degrees as radians.", "radians(180)", "3.141592653589793"}},
+    {"hypot", Vectorize<Hypot>(), {"The hypotenuse.", "hypot(3, 4)", "5.0"}},
+    {"rint", kReal<std::rint>, {"The nearest whole DOUBLE, and the even one at a tie.", "rint(2.5)", "2.0"}},
+    {"sign signum",
+     Takes(kAny)
+         .BoundBy([](Call& call) { return BindOnNumbersOrIntervals(call, 1, TypeId::kDouble); })
+         .ByRow<SignOfRow>(),
+     {"-1, 0 or 1.", "sign(-7)", "-1.0"}},
+    {"factorial", Vectorize<Factorial>(), {"The product of 1 to n, for n up to 20.", "factorial(5)", "120"}},
+    {"width_bucket",
+     Takes(kAny, kAny, kAny, kLong)
+         .BoundBy([](Call& call) { return BindOnNumbersOrIntervals(call, 3, TypeId::kLong); })
+         .ByRow<WidthBucket>(),
+     {"Which of n equal buckets between two bounds holds a value.", "width_bucket(45, 0, 100, 10)", "5"}},
+    {"pi", Takes().BoundBy(BindConstant<std::numbers::pi>), {"π.", "pi()", "3.141592653589793"}},
+    {"e", Takes().BoundBy(BindConstant<std::numbers::e>), {"Euler's number.", "e()", "2.718281828459045"}},
+};
+
+int64_t BitAnd(const Row& row) { return row.Int(0) & row.Int(1); }
+int64_t BitOr(const Row& row) { return row.Int(0) | row.Int(1); }
+int64_t BitXor(const Row& row) { return row.Int(0) ^ row.Int(1); }
+int64_t BitNot(const Row& row) { return ~row.Int(0); }
+
+StatusOr<ExprPtr> BindBitwise(Call& call) {
+  HEARTH_ASSIGN_OR_RETURN(const Type type, call.Unify());
+  for (size_t i = 0; i < call.count(); ++i) HEARTH_RETURN_IF_ERROR(call.Coerce(i, kIntegral));
+  return call.Make(type.IsIntegral() ? type : call.type(0));
+}
+
+StatusOr<ExprPtr> BindShift(Call& call) {
+  if (!call.Is(0, TypeId::kLong)) HEARTH_RETURN_IF_ERROR(call.Coerce(0, kInt));
+  return call.Make(call.type(0));
+}
+
+// As in Java, the distance counts modulo the width.
+bool IsLong(const Row& row) { return row.type(0).Is(TypeId::kLong); }
+int64_t ShiftLeft(const Row& row) {
+  return IsLong(row) ? row.Int(0) << (row.Int(1) & 63) : static_cast<int32_t>(row.Int(0) << (row.Int(1) & 31));
+}
+int64_t ShiftRight(const Row& row) { return row.Int(0) >> (row.Int(1) & (IsLong(row) ? 63 : 31)); }
+int64_t ShiftRightUnsigned(const Row& row) {
+  if (IsLong(row)) return static_cast<int64_t>(static_cast<uint64_t>(row.Int(0)) >> (row.Int(1) & 63));
+  return static_cast<int32_t>(static_cast<uint32_t>(row.Int(0)) >> (row.Int(1) & 31));
+}
+
+StatusOr<ExprPtr> BindBitCount(Call& call) {
+  if (!call.Is(0, TypeId::kBoolean)) HEARTH_RETURN_IF_ERROR(call.Coerce(0, kIntegral));
+  return call.Make(TypeId::kInt);
+}
+
+int32_t BitCount(const Row& row) { return std::popcount(static_cast<uint64_t>(row.Int(0))); }
+
+StatusOr<int32_t> BitGet(const Row& row) {
+  const int bits = 8 * row.type(0).range().Width();
+  if (row.Int(1) >= 0 && row.Int(1) < bits) return static_cast<int32_t>(row.Int(0) >> row.Int(1) & 1);
+  return SqlError(kInvalidParameter, "A {} has bits 0 to {}, and no bit {}.", row.type(0).ToSql(), bits - 1,
+                  row.Int(1));
+}
+
+constexpr Definition kBitwise = Takes(kAny, kAny).BoundBy(BindBitwise);
+constexpr Definition kShift = Takes(kAny, kInt).BoundBy(BindShift);
+
+constexpr Builtin kBits[] = {
+    {"& bitwiseand", kBitwise.ByRow<BitAnd>(), {"The bits set in both.", "6 & 3", "2"}},
+    {"| bitwiseor", kBitwise.ByRow<BitOr>(), {"The bits set in either.", "6 | 3", "7"}},
+    {"^ bitwisexor", kBitwise.ByRow<BitXor>(), {"The bits set in just one.", "6 ^ 3", "5"}},
+    {"~ bitwise_not", Takes(kIntegral).BoundBy(BindBitwise).ByRow<BitNot>(), {"Every bit flipped.", "~0", "-1"}},
+    {"shiftleft <<", kShift.ByRow<ShiftLeft>(), {"Shifts left.", "shiftleft(1, 4)", "16"}},
+    {"shiftright >>", kShift.ByRow<ShiftRight>(), {"Shifts right, keeping the sign.", "shiftright(-8, 1)", "-4"}},
+    {"shiftrightunsigned >>>",
+     kShift.ByRow<ShiftRightUnsigned>(),
+     {"Shifts right, bringing in zeros.", "shiftrightunsigned(-1, 28)", "15"}},
+    {"bit_count", Takes(kAny).BoundBy(BindBitCount).ByRow<BitCount>(), {"How many bits are set.", "bit_count(7)", "3"}},
+    {"bit_get getbit",
+     Takes(kIntegral, kInt)
+         .BoundBy([](Call& call) -> StatusOr<ExprPtr> { return call.Make(TypeId::kByte); })
+         .ByRow<BitGet>(),
+     {"One bit, counted from the lowest.", "bit_get(4, 2)", "1"}},
+};
+
+}  // namespace
+
+Family MathFunctions() { return {"Mathematics", kMath}; }
+Family BitFunctions() { return {"Bits", kBits}; }
+
+}  // namespace hearth
