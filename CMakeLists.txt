@@ -56,7 +56,7 @@ hearth_library(common/functions common_expr hwy pcre2-8 utf8proc simdjson crypto
 hearth_library(common/settings common_functions)
 hearth_library(common/plan common_expr xxhash)
 hearth_library(common/wire common_plan common_encoding proto_cluster)
-hearth_library(common/sources common_functions common_arrow common_settings parquet arrow orc iconv utf8proc mariadb pq crypto)
+hearth_library(common/sources common_functions common_arrow common_settings parquet arrow orc iconv utf8proc mariadb pq ssl crypto)
 hearth_library(common/rpc common_base gRPC::grpc++ protobuf::libprotobuf crypto spdlog::spdlog absl::log_globals)
 
 hearth_library(master/sql common_functions common_settings utf8proc)

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <mariadb/mysql.h>
 #include <mariadb/mysqld_error.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -37,21 +39,56 @@ void LoadLoginPlugins() {
   }
 }
 
+// The start of the library's MARIADB_TLS, whose header is not installed whole.
+struct TlsSession {
+  void* data;
+  void* transport;
+  SSL* ssl;
+};
+
+// The library's callback has no argument of ours, but runs on the thread that connects.
+struct Handshake {
+  MYSQL* handle = nullptr;
+  const JdbcOptions* options = nullptr;
+  std::string_view refusal;
+};
+thread_local Handshake handshake;
+
+std::string_view CertificateFault(SSL* ssl, const JdbcOptions& options) {
+  if (options.tls < TlsMode::kVerifyAuthority) return "";
+  X509* certificate = SSL_get0_peer_certificate(ssl);
+  if (certificate == nullptr) return "it sent none";
+  if (SSL_get_verify_result(ssl) != X509_V_OK) return X509_verify_cert_error_string(SSL_get_verify_result(ssl));
+  const char* host = options.host.c_str();
+  const bool named =
+      X509_check_host(certificate, host, 0, 0, nullptr) == 1 || X509_check_ip_asc(certificate, host, 0) == 1;
+  return named || options.tls != TlsMode::kVerifyIdentity ? "" : "it is for another host";
+}
+
+// Runs before the login is sent. The library's own check skips loopback, and elsewhere always wants the host's name.
+int CheckCertificate(TlsSession* session, unsigned /*flags*/) {
+  handshake.refusal = CertificateFault(session->ssl, *handshake.options);
+  handshake.handle->net.tls_verify_status =
+      handshake.refusal.empty() ? MARIADB_TLS_VERIFY_OK : MARIADB_TLS_VERIFY_ERROR;
+  return !handshake.refusal.empty();
+}
+
 void Configure(MYSQL* handle, const JdbcOptions& options) {
   const unsigned tcp = MYSQL_PROTOCOL_TCP;
   const unsigned local_files = 0;
   const unsigned seconds =
       absl::ToInt64Seconds(absl::Ceil(std::min(options.connect_timeout, absl::Hours(24)), absl::Seconds(1)));
   const my_bool tls = options.tls != TlsMode::kDisabled;
-  const my_bool verify = options.tls >= TlsMode::kVerifyAuthority;
+  const my_bool required = options.tls >= TlsMode::kRequired;
   mysql_options(handle, MYSQL_OPT_PROTOCOL, &tcp);
   mysql_options(handle, MYSQL_OPT_LOCAL_INFILE, &local_files);
   mysql_options(handle, MYSQL_OPT_CONNECT_TIMEOUT, &seconds);
   mysql_options(handle, MYSQL_SET_CHARSET_NAME, "utf8mb4");
   mysql_options(handle, MARIADB_OPT_RESTRICTED_AUTH, kLoginMethods);
   mysql_options(handle, MYSQL_OPT_SSL_ENFORCE, &tls);
-  mysql_options(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verify);
-  if (const std::string authority = options.Text("serversslcert"); verify && !authority.empty()) {
+  mysql_options(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &required);
+  mysql_optionsv(handle, MARIADB_OPT_TLS_VERIFICATION_CALLBACK, CheckCertificate);
+  if (const std::string authority = options.Text("serversslcert"); required && !authority.empty()) {
     mysql_options(handle, MYSQL_OPT_SSL_CA, authority.c_str());
   }
 }
@@ -62,13 +99,13 @@ StatusOr<Handle> Open(const JdbcOptions& options) {
   Handle handle(mysql_init(nullptr), mysql_close);
   if (!handle) throw std::bad_alloc();
   Configure(handle.get(), options);
+  handshake = {handle.get(), &options, ""};
   if (mysql_real_connect(
           handle.get(), options.host.c_str(), options.Text("user").c_str(), options.Text("password").c_str(),
           options.database.empty() ? nullptr : options.database.c_str(), options.port, nullptr, 0) == nullptr) {
-    return SqlError(kCannotConnect, "Cannot connect to MySQL at {}: {}.", options.Address(), mysql_error(handle.get()));
-  }
-  if (options.tls >= TlsMode::kRequired && mysql_get_ssl_cipher(handle.get()) == nullptr) {
-    return SqlError(kCannotConnect, "MySQL at {} does not offer TLS, which `sslMode` requires.", options.Address());
+    return SqlError(kCannotConnect, "Cannot connect to MySQL at {}: {}.", options.Address(),
+                    handshake.refusal.empty() ? mysql_error(handle.get())
+                                              : absl::StrCat("`sslMode` refuses its certificate: ", handshake.refusal));
   }
   return handle;
 }
@@ -254,12 +291,13 @@ class MySql final : public Dialect {
   StatusOr<std::unique_ptr<Connection>> Connect(const JdbcOptions& options) const override {
     HEARTH_ASSIGN_OR_RETURN(Handle handle, Open(options));
     auto connection = std::make_unique<MySqlConnection>(std::move(handle), options);
+    if (const std::string variables = options.Text("sessionvariables"); !variables.empty()) {
+      HEARTH_RETURN_IF_ERROR(connection->Execute("SET " + variables));
+    }
     // Rows stream at the reader's pace, and a value that does not fit its column must not be cut.
-    const std::string variables = options.Text("sessionvariables");
-    HEARTH_RETURN_IF_ERROR(connection->Execute(absl::StrCat(
+    HEARTH_RETURN_IF_ERROR(connection->Execute(
         "SET NAMES utf8mb4, autocommit = 1, net_write_timeout = 86400, sql_select_limit = 18446744073709551615,"
-        " sql_mode = concat_ws(',', nullif(@@sql_mode, ''), 'STRICT_ALL_TABLES')",
-        variables.empty() ? "" : ", ", variables)));
+        " sql_mode = concat_ws(',', nullif(@@sql_mode, ''), 'STRICT_ALL_TABLES')"));
     return connection;
   }
 
