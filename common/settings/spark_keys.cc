@@ -24,6 +24,8 @@ constexpr SparkKey kSparkKeys[] = {
     {"spark.sql.execution.pandas.inferPandasDictAsMap", "false"},
     {"spark.sql.execution.pandas.structHandlingMode", "legacy"},
     {"spark.sql.execution.pyspark.binaryAsBytes", "true"},
+    {"spark.sql.execution.pythonUDF.arrow.enabled", "false"},
+    {"spark.sql.execution.pythonUDTF.arrow.enabled", "false"},
     {"spark.sql.pyspark.inferNestedDictAsStruct.enabled", "false"},
     {"spark.sql.pyspark.jvmStacktrace.enabled", "false"},
     {"spark.sql.pyspark.legacy.inferArrayTypeFromFirstElement.enabled", "false"},

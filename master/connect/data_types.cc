@@ -95,6 +95,24 @@ StatusOr<Type> TypeFromJson(Json json) {
   return Type::Map(std::move(key), std::move(value), FlagOr(json["valueContainsNull"], true));
 }
 
+std::string NestedDdl(const Type& type);
+
+std::string FieldsToDdl(const Schema& fields, std::string_view after_name, std::string_view separator) {
+  return absl::StrJoin(fields, separator, [&](std::string* out, const Field& field) {
+    absl::StrAppend(out, ast::QuoteIfNeeded(field.name), after_name, NestedDdl(field.type),
+                    field.nullable ? "" : " NOT NULL");
+  });
+}
+
+// Unlike Type::ToSql, it quotes the names of fields, so that it can be parsed again.
+std::string NestedDdl(const Type& type) {
+  if (!type.IsNested()) return type.ToSql();
+  const Schema& fields = type.fields();
+  if (type.Is(TypeId::kStruct)) return absl::StrCat("STRUCT<", FieldsToDdl(fields, ": ", ", "), ">");
+  if (type.Is(TypeId::kArray)) return absl::StrCat("ARRAY<", NestedDdl(fields[0].type), ">");
+  return absl::StrCat("MAP<", NestedDdl(fields[0].type), ", ", NestedDdl(fields[1].type), ">");
+}
+
 }  // namespace
 
 StatusOr<Type> TypeFromProto(const pb::DataType& type) {
@@ -182,10 +200,7 @@ StatusOr<Schema> SchemaFromText(std::string_view text) {
 }
 
 std::string TypeToDdl(const Type& type) {
-  if (!type.Is(TypeId::kStruct)) return type.ToSql();
-  return absl::StrJoin(type.fields(), ",", [](std::string* out, const Field& field) {
-    absl::StrAppend(out, ast::QuoteIfNeeded(field.name), " ", field.type.ToSql(), field.nullable ? "" : " NOT NULL");
-  });
+  return type.Is(TypeId::kStruct) ? FieldsToDdl(type.fields(), " ", ",") : NestedDdl(type);
 }
 
 }  // namespace hearth::connect

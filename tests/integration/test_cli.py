@@ -16,7 +16,7 @@ import pytest
 
 from tests.harness.cluster import BIN, hearth
 
-ENDLESS = "SELECT sum(hash(id)) FROM range(1000000000000)"
+ENDLESS = "SELECT sum(id % 7) FROM range(1000000000000)"
 
 
 def as_csv(*args, **options):

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 import uuid
 from pathlib import Path
 
@@ -20,7 +21,7 @@ CALLS = ["ExecutePlan", "AnalyzePlan", "Config", "AddArtifacts", "ArtifactStatus
 ROOTS = [call + side for call in CALLS for side in ("Request", "Response")]
 ROOTS += ["ReattachExecuteRequest", "Relation", "Command"]
 MANY_ROWS = "SELECT id, repeat('x', 100) FROM range(0, {}, 1, 4)"
-ENDLESS = "SELECT sum(hash(id)) FROM range(1000000000000)"
+ENDLESS = "SELECT sum(id % 7) FROM range(1000000000000)"
 
 
 def assert_same_fields(ours, sparks, seen):
@@ -99,6 +100,13 @@ def first_column(responses):
     return pa.concat_tables(tables)[0].to_pylist()
 
 
+def eventually(attempt):
+    deadline = time.monotonic() + 10
+    while not (result := attempt()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return result
+
+
 def failure(responses):
     with pytest.raises(grpc.RpcError) as caught:
         list(responses)
@@ -158,11 +166,9 @@ def test_a_failure_is_replayed_too(client):
 
 def test_an_interrupt_stops_only_the_tagged_query(client):
     tagged, other = client.execute(ENDLESS, "a", tags=["slow"]), client.execute(ENDLESS, "b")
-    while not (stopped := client.interrupt(interrupt_type="INTERRUPT_TYPE_TAG", operation_tag="slow")):
-        pass
+    stopped = eventually(lambda: client.interrupt(interrupt_type="INTERRUPT_TYPE_TAG", operation_tag="slow"))
     assert stopped == ["a"] and "OPERATION_CANCELED" in failure(tagged)
-    while not (stopped := client.interrupt(interrupt_type="INTERRUPT_TYPE_ALL")):
-        pass
+    stopped = eventually(lambda: client.interrupt(interrupt_type="INTERRUPT_TYPE_ALL"))
     assert stopped == ["b"] and "OPERATION_CANCELED" in failure(other)
     assert first_column(client.execute("SELECT count(*) FROM range(5)")) == [5]
 
