@@ -1,30 +1,40 @@
 #include "common/column/integer_set.h"
 
-#include <bit>
+#include <algorithm>
+#include <functional>
 
 #include "common/simd/kernels.h"
 
 namespace hearth {
 
-IntegerBitmap::IntegerBitmap(const Column& values) : range_(values.range), words_((range_.Span() + 1) / 64 + 1, 0) {
+IntegerBitmap::IntegerBitmap(const Column& values) : range_(values.range), words_((range_.Span() + 1) / 64 + 1) {
+  std::memset(words_.data(), 0, words_.size() * sizeof(uint64_t));
   VisitWidth(values.width, [&]<typename T>(T) {
     const T* in = values.data.data<T>();
     const uint8_t* nulls = values.nulls.data();
     const auto base = static_cast<uint64_t>(range_.min);
     uint64_t* words = words_.data();
+    uint64_t first = UINT64_MAX, last = 0;
+    size_t count = 0;
     for (size_t i = 0, n = values.size; i < n; ++i) {
+      if (nulls && nulls[i]) continue;
       const uint64_t bit = static_cast<uint64_t>(in[i]) - base;
-      words[bit / 64] |= uint64_t{!nulls || !nulls[i]} << bit % 64;
+      count += ~words[bit / 64] >> bit % 64 & 1;
+      words[bit / 64] |= uint64_t{1} << bit % 64;
+      first = std::min(first, bit);
+      last = std::max(last, bit);
     }
+    count_ = count;
+    if (count > 0) occupied_ = {range_.min + first, range_.min + last};
   });
-  size_t first = 0, last = 0;
-  for (size_t i = 0; i < words_.size(); ++i) {
-    if (words_[i] == 0) continue;
-    if (count_ == 0) first = 64 * i + std::countr_zero(words_[i]);
-    last = 64 * i + 63 - std::countl_zero(words_[i]);
-    count_ += std::popcount(words_[i]);
-  }
-  occupied_ = {range_.min + first, range_.min + last};
+}
+
+bool IntegerBitmap::MayHaveAnyIn(Range range) const {
+  constexpr size_t kMostWords = 4096;
+  if (count_ == 0 || !range.Overlaps(occupied_)) return false;
+  range = range.Intersection(occupied_);
+  const size_t first = (range.min - range_.min) / 64, last = (range.max - range_.min) / 64;
+  return last - first > kMostWords || std::any_of(&words_[first], &words_[last] + 1, std::identity());
 }
 
 Buffer IntegerBitmap::Contains(const ColumnPtr& column) const {

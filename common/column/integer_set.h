@@ -14,13 +14,11 @@ class IntegerBitmap {
 
   // A byte for each row of a flat column, 1 where its value, NULL or not, is in the set.
   Buffer Contains(const ColumnPtr& column) const;
-  // Bit i stands for range().min + i. At least one clear bit follows that of range().max.
-  std::span<const uint64_t> words() const { return words_; }
-  Range range() const { return range_; }
-  size_t count() const { return count_; }
+  bool MayHaveAnyIn(Range range) const;
 
  private:
   Range range_;
+  // Bit i stands for range_.min + i. At least one clear bit follows that of range_.max.
   Array<uint64_t> words_;
   size_t count_ = 0;
   Range occupied_;  // From the first member to the last.

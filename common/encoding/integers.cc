@@ -99,7 +99,10 @@ class BitPacked : public EncodedColumn {
       const size_t bit = row / kLanes * bits;
       const U* word = packed + bit / kLaneBits * kLanes + row % kLanes;
       *out++ =
-          base + step * (static_cast<uint64_t>((word[0] | Pair{word[kLanes]} << kLaneBits) >> bit % kLaneBits) & mask);
+          base + step * (static_cast<uint64_t>(
+                             (word[0] | Pair{word[bit % kLaneBits + bits > kLaneBits ? kLanes : 0]} << kLaneBits) >>
+                             bit % kLaneBits) &
+                         mask);
     }
   }
 

@@ -42,8 +42,12 @@ struct TrailingAllocator {
 Buffer Buffer::Allocate(size_t bytes) {
   uint8_t* payload = nullptr;
   std::shared_ptr<uint8_t> owner = std::allocate_shared<uint8_t>(TrailingAllocator<uint8_t>(bytes, &payload));
+  return Adopt(std::shared_ptr<uint8_t>(std::move(owner), payload), bytes);
+}
+
+Buffer Buffer::Adopt(std::shared_ptr<uint8_t> data, size_t bytes) {
   Buffer buffer;
-  buffer.data_ = std::shared_ptr<uint8_t>(std::move(owner), payload);
+  buffer.data_ = std::move(data);
   buffer.size_ = bytes;
   return buffer;
 }

@@ -19,6 +19,8 @@ class Buffer {
   static Buffer Allocate(size_t bytes);
   static Buffer Filled(size_t bytes, uint8_t byte);
   static Buffer CopyOf(const void* data, size_t bytes);
+  // `data` must be counted and padded already.
+  static Buffer Adopt(std::shared_ptr<uint8_t> data, size_t bytes);
 
   template <typename T = uint8_t>
   T* data() const {

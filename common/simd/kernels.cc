@@ -186,7 +186,13 @@ void TestBits(const void* in, int width, size_t n, int64_t base, const uint64_t*
         const auto* words = reinterpret_cast<const uint32_t*>(bits);
         for (size_t i = 0; i < n; i += hn::Lanes(d)) {
           const auto bit = hn::Min(hn::BitCast(du, hn::Sub(LoadAs(d, values + i), low)), hn::Set(du, last));
-          const auto word = hn::GatherIndex(du, words, hn::BitCast(d, hn::ShiftRight<5>(bit)));
+          // Where keys are clustered or few, one vector holds all the words wanted, and no gather is needed.
+          const auto index = hn::ShiftRight<5>(bit);
+          const uint32_t first = last / 32 < hn::Lanes(d) ? 0 : hn::GetLane(index);
+          const auto nearby = hn::Sub(index, hn::Set(du, first));
+          const auto word = hn::AllTrue(du, hn::Lt(nearby, hn::Set(du, hn::Lanes(d))))
+                                ? hn::TableLookupLanes(hn::LoadU(du, words + first), hn::IndicesFromVec(du, nearby))
+                                : hn::GatherIndex(du, words, hn::BitCast(d, index));
           StoreAs(du, hn::And(hn::Shr(word, hn::And(bit, hn::Set(du, 31))), hn::Set(du, 1)), out + i);
         }
         return;

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "common/column/hash.h"
+#include "common/memory/lasting.h"
 
 namespace hearth {
 namespace {
@@ -11,6 +12,21 @@ namespace {
 int64_t Now() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
 
 uint64_t ChecksumOf(const Buffer& buffer) { return HashText({buffer.data<char>(), buffer.size()}); }
+
+// The same bytes in one lasting allocation.
+std::vector<Buffer> Together(const std::vector<Buffer>& buffers) {
+  constexpr size_t kAlignment = 64;
+  const auto aligned = [](const Buffer& buffer) { return (buffer.size() + kAlignment - 1) / kAlignment * kAlignment; };
+  size_t total = 0;
+  for (const Buffer& buffer : buffers) total += aligned(buffer);
+  const Buffer all = AllocateLasting(total);
+  std::vector<Buffer> slices;
+  for (size_t offset = 0; const Buffer& buffer : buffers) {
+    std::memcpy(slices.emplace_back(all.Slice(offset, buffer.size())).data(), buffer.data(), buffer.size());
+    offset += aligned(buffer);
+  }
+  return slices;
+}
 
 }  // namespace
 
@@ -63,7 +79,8 @@ Status Block::MoveToDisk() {
 }
 
 StatusOr<std::shared_ptr<Block>> Residency::Admit(std::vector<Buffer> buffers, bool prefers_memory) {
-  auto block = std::make_shared<Block>(shared_from_this(), std::move(buffers), prefers_memory);
+  auto block =
+      std::make_shared<Block>(shared_from_this(), prefers_memory ? Together(buffers) : buffers, prefers_memory);
   if (!prefers_memory) {
     HEARTH_RETURN_IF_ERROR(block->MoveToDisk());
     return block;

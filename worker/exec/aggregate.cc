@@ -133,7 +133,7 @@ StatusOr<Pipeline> StartAggregate(Execution& execution, const Plan& plan, const 
   for (const NamedExpr& named : aggregate.aggregates) {
     if (!demand.columns.contains(named.attribute.id)) continue;
     const ExprPtr& call = calls.emplace_back(Simplified(named.expr));
-    inputs.insert(inputs.end(), call->args.begin(), call->args.end());
+    for (const ExprPtr& arg : call->args) inputs.push_back(OnlyWhere(call->filter, arg));
     if (call->filter) inputs.push_back(call->filter);
     output.push_back(named.attribute);
   }

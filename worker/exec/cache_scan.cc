@@ -48,9 +48,18 @@ class CacheSource : public MorselSource {
   }
 
   StatusOr<std::vector<int32_t>> Prepare() override {
+    size_t total_rows = 0;
+    for (const auto& partition : partitions_) {
+      for (const CachedBatch& batch : partition->batches) total_rows += batch.rows;
+    }
+    // Building a filter from more rows than it could drop does not pay, unless that takes next to no time: a small
+    // table that gets smaller may in turn filter a large one.
+    constexpr size_t kCheapToBuild = 1 << 18;
+    std::erase_if(filters_, [&](const ColumnFilter& filter) {
+      return filter.filter->build_rows() > std::max(total_rows, kCheapToBuild);
+    });
     const std::vector<BoundsTest> tests = MakeBoundsTests();
     std::vector<int32_t> partition_ids;
-    size_t total_rows = 0;
     for (const auto& partition : partitions_) {
       size_t morsel_rows = kMorselRows;
       for (const CachedBatch& batch : partition->batches) {
@@ -65,11 +74,8 @@ class CacheSource : public MorselSource {
         }
         morsels_.back().push_back(&batch);
         morsel_rows += batch.rows;
-        total_rows += batch.rows;
       }
     }
-    // Building a filter from more rows than it could drop does not pay.
-    std::erase_if(filters_, [&](const ColumnFilter& filter) { return filter.filter->build_rows() > total_rows; });
     return partition_ids;
   }
 
@@ -106,8 +112,8 @@ class CacheSource : public MorselSource {
     }
     for (const auto& [column, filter] : filters_) {
       if (FieldOf(column) < 0) continue;
-      tests.emplace_back([field = FieldOf(column), range = filter->range()](std::span<const ColumnBounds> fields) {
-        return fields[field].has_values && fields[field].range.Overlaps(range);
+      tests.emplace_back([field = FieldOf(column), filter](std::span<const ColumnBounds> fields) {
+        return fields[field].has_values && filter->MayMatch(fields[field].range);
       });
     }
     return tests;

@@ -3,11 +3,14 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <chrono>
 #include <condition_variable>
 #include <list>
 #include <mutex>
 #include <system_error>
 #include <vector>
+
+#include "common/memory/lasting.h"
 
 namespace hearth {
 namespace {
@@ -92,10 +95,22 @@ class ThreadPool::Impl {
 
   bool HasWork() const { return !jobs_.empty() && !free_lanes_.empty(); }
 
+  // Runs items as they come, and returns free memory once the pool has been idle for a while.
   void Serve() {
+    constexpr auto kIdle = std::chrono::milliseconds(500);
+    uint64_t returned_at = -1;
     std::unique_lock lock(mutex_);
     while (true) {
-      has_work_.wait(lock, [this] { return stopping_ || HasWork(); });
+      const auto called = [this] { return stopping_ || HasWork(); };
+      if (returned_at == items_started_ && !called()) has_work_.wait(lock);
+      if (const uint64_t before = items_started_; !has_work_.wait_for(lock, kIdle, called)) {
+        if (before != items_started_) continue;
+        returned_at = before;
+        lock.unlock();
+        ReturnFreeMemory();
+        lock.lock();
+        continue;
+      }
       if (stopping_) return;
       RunNext(lock);
     }
@@ -109,6 +124,7 @@ class ThreadPool::Impl {
     const int lane = free_lanes_.back();
     free_lanes_.pop_back();
     ++job.running;
+    ++items_started_;
     lock.unlock();
     const Status status = RunItem(job.work, item, lane);
     lock.lock();
@@ -126,6 +142,7 @@ class ThreadPool::Impl {
   std::condition_variable has_work_;
   std::list<Job*> jobs_;  // Those with items that have not started.
   std::vector<int> free_lanes_;
+  uint64_t items_started_ = 0;
   bool stopping_ = false;
   std::list<Thread> threads_;
 };

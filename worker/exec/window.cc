@@ -50,7 +50,7 @@ class WindowComputer {
     for (const WindowCall& call : window.calls) {
       if (!demand.columns.contains(call.attribute.id)) continue;
       calls_.push_back(&call);
-      inputs_.insert(inputs_.end(), call.call->args.begin(), call.call->args.end());
+      for (const ExprPtr& arg : call.call->args) inputs_.push_back(OnlyWhere(call.call->filter, arg));
       if (call.call->filter) inputs_.push_back(call.call->filter);
       if (HasBoundValue(call, call.start)) inputs_.push_back(call.start.offset);
       if (HasBoundValue(call, call.end)) inputs_.push_back(call.end.offset);

@@ -37,7 +37,7 @@ Array<RowIndex> JoinTable::NumberKeys(const KeyParts& parts, size_t rows) {
   for (const ColumnPtr& part : parts) ranges.push_back(RangeOfPart(part));
   layout_ = KeyLayout(ranges, /*roomy=*/false);
   const size_t slots = size_t{1} << std::min(layout_.bits(), 40);
-  if (!SuitsBitmap({0, Int128(slots / 2)}, rows) || layout_.bits() > 31) {
+  if (!SuitsBitmap({0, Int128(slots / 2)}, std::max<size_t>(rows, kSmallArray / 256)) || layout_.bits() > 31) {
     Array<RowIndex> ids(rows), new_rows;
     known_.resize(layout_.words());
     hashed_.Reserve(rows);

@@ -22,10 +22,9 @@ struct BloomProbe {
 }  // namespace
 
 bool SuitsBitmap(Range range, size_t count) {
-  // Clearing a bitmap of the smaller size takes microseconds, and it stays in the processor's cache.
-  constexpr size_t kAlwaysFine = 1 << 23, kBitsForEachValue = 1024;
-  const size_t most_bits = std::max(std::min(kAlwaysFine, (count + 1) << 16), kBitsForEachValue * count);
-  return range.FitsIn<int64_t>() && range.Span() <= std::min<UInt128>(most_bits, IntegerBitmap::kMaxSpan);
+  constexpr size_t kBitsForEachValue = 1024;
+  return range.FitsIn<int64_t>() &&
+         range.Span() <= std::min<UInt128>(kBitsForEachValue * count, IntegerBitmap::kMaxSpan);
 }
 
 std::shared_ptr<const KeyFilter> KeyFilter::Make(const ColumnPtr& keys) {
@@ -34,7 +33,17 @@ std::shared_ptr<const KeyFilter> KeyFilter::Make(const ColumnPtr& keys) {
   return std::make_shared<KeyFilter>(MakeNarrowIntegers(flat->size, flat->width, flat->data, flat->nulls));
 }
 
-bool KeyFilter::exact() const { return SuitsBitmap(range(), build_rows()); }
+bool KeyFilter::exact() const {
+  // A bitmap for so many keys is cleared in a fraction of a millisecond, which the scan of a few batches repays.
+  constexpr size_t kFewestKeys = 1 << 16;
+  return SuitsBitmap(keys_->range, std::max(build_rows(), kFewestKeys));
+}
+
+bool KeyFilter::MayMatch(Range values) const {
+  if (!values.Overlaps(keys_->range)) return false;
+  std::call_once(built_, [this] { Build(); });
+  return !bitmap_ || bitmap_->MayHaveAnyIn(values);
+}
 
 void KeyFilter::Build() const {
   if (exact()) {

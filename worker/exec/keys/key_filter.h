@@ -16,9 +16,9 @@ class KeyFilter {
   static std::shared_ptr<const KeyFilter> Make(const ColumnPtr& keys);
   explicit KeyFilter(ColumnPtr flat_keys) : keys_(std::move(flat_keys)) {}
 
-  Range range() const { return keys_->range; }
   size_t build_rows() const { return keys_->size; }
   bool exact() const;
+  bool MayMatch(Range values) const;
   // The rows that may have a match, which no NULL has.
   Selection Test(const ColumnPtr& column) const;
 
