@@ -38,6 +38,15 @@ std::string LocationAsUrl(std::string_view location) {
   return absl::StrCat(location.substr(0, host), location.substr(has_password ? user_end + 1 : host));
 }
 
+bool IsPattern(const std::string& location) {
+  return location.find_first_of("*?[{") != std::string::npos && IsMissing(location);
+}
+
+bool IsMissing(const std::string& path) {
+  std::error_code ignored;
+  return !fs::exists(path, ignored);
+}
+
 bool IsEmptyFolder(const std::string& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored) && fs::is_empty(path, ignored);
@@ -47,12 +56,6 @@ Status MakeFolder(const std::string& path) {
   std::error_code error;
   fs::create_directories(path, error);
   return Outcome(error, "create", path);
-}
-
-Status MakeFolderIfMissing(const std::string& path) {
-  std::error_code ignored;
-  if (path.find_first_of("*?[{") != std::string::npos || fs::exists(path, ignored)) return OkStatus();
-  return MakeFolder(path);
 }
 
 StatusOr<std::string> MakeUnusedFolder(const std::string& parent, const std::string& name) {

@@ -12,11 +12,13 @@ bool IsLocal(std::string_view location);
 // As Spark shows it: "file:/data/sales". A user and password in it are left out.
 std::string LocationAsUrl(std::string_view location);
 
+// Whether it stands for the paths that it matches, as /data/*.csv does.
+bool IsPattern(const std::string& location);
+
 // These are for local folders.
+bool IsMissing(const std::string& path);
 bool IsEmptyFolder(const std::string& path);
 Status MakeFolder(const std::string& path);
-// Does nothing if something is there, or if `path` is a pattern.
-Status MakeFolderIfMissing(const std::string& path);
 // A new and empty folder in `parent`: `name`, or if that is taken `name`-2 and so on.
 StatusOr<std::string> MakeUnusedFolder(const std::string& parent, const std::string& name);
 StatusOr<std::string> MakeTemporaryFolder();

@@ -99,9 +99,6 @@ StatusOr<Table> DefineTable(const Request& request, const ast::CreateTable& crea
 
 // Opening also checks the format and the options.
 Status OpenNewTable(const Request& request, Table& table) {
-  if (!table.columns.empty() && !table.is_temporary() && !table.location().empty() && IsLocal(table.location())) {
-    HEARTH_RETURN_IF_ERROR(MakeFolderIfMissing(table.location()));
-  }
   HEARTH_ASSIGN_OR_RETURN(SourcePtr source, OpenTable(table, request.source_context()));
   // The source may have found partition columns, which come last.
   std::vector<ColumnDefinition> columns = ColumnDefinitionsOf(source->schema());
@@ -122,28 +119,35 @@ Status FillAndRecord(const Request& request, Table table, const PlanPtr& query, 
   return request.session().metastore().Put(std::move(table));
 }
 
-StatusOr<std::string> MakeTableFolder(const Database& database, const std::string& name) {
-  if (IsLocal(database.location)) return MakeUnusedFolder(database.location, name);
-  return SqlError(kUnsupportedFeature, "Managed tables need a local folder. Give `{}` a LOCATION of its own.", name);
+// Gives a lasting table its folder. Returns whether that had to be made.
+StatusOr<bool> ProvideFolder(const Request& request, Table& table, const Table* overwritten) {
+  if (table.is_temporary()) return false;
+  HEARTH_RETURN_IF_ERROR(CheckLastingName(table.key.name));
+  HEARTH_ASSIGN_OR_RETURN(const Database database, request.session().metastore().GetDatabase(table.key.database));
+  if (table.kind == Table::Kind::kExternal) {
+    const std::string path = table.location();
+    if (table.columns.empty() || path.empty() || !IsLocal(path) || IsPattern(path) || !IsMissing(path)) return false;
+    HEARTH_RETURN_IF_ERROR(MakeFolder(path));
+    return true;
+  }
+  if (overwritten != nullptr && overwritten->kind == Table::Kind::kManaged) {
+    table.source.paths = overwritten->source.paths;
+    return false;
+  }
+  if (!IsLocal(database.location)) {
+    return SqlError(kUnsupportedFeature, "Managed tables need a local folder. Give {} a LOCATION.", table.QuotedName());
+  }
+  HEARTH_ASSIGN_OR_RETURN(table.source.paths.emplace_back(), MakeUnusedFolder(database.location, table.key.name));
+  return true;
 }
 
 // `old` is what it replaces, or null. That stays whole unless all goes well.
 Status Establish(const Request& request, Table table, const PlanPtr& query, SaveMode mode, const Table* old) {
-  std::string new_folder;
-  if (!table.is_temporary()) {
-    HEARTH_RETURN_IF_ERROR(CheckLastingName(table.key.name));
-    HEARTH_ASSIGN_OR_RETURN(const Database database, request.session().metastore().GetDatabase(table.key.database));
-    if (table.kind == Table::Kind::kManaged && query && old != nullptr && old->kind == Table::Kind::kManaged) {
-      table.source.paths = old->source.paths;
-    } else if (table.kind == Table::Kind::kManaged) {
-      HEARTH_ASSIGN_OR_RETURN(new_folder, MakeTableFolder(database, table.key.name));
-      table.source.paths = {new_folder};
-    }
-  }
+  HEARTH_ASSIGN_OR_RETURN(const bool new_folder, ProvideFolder(request, table, query ? old : nullptr));
   const std::string location = table.location();
   if (IsEmptyFolder(location)) mode = SaveMode::kAppend;
   if (const Status status = FillAndRecord(request, std::move(table), query, mode); !status.ok()) {
-    if (!new_folder.empty()) RemoveFolder(new_folder).IgnoreError();
+    if (new_folder) RemoveFolder(location).IgnoreError();
     return status;
   }
   if (old == nullptr) return OkStatus();
@@ -248,13 +252,16 @@ Status CheckColumns(const Request& request, const Table& table) {
 Status Run(const Request& request, const ast::CreateTable& create) {
   Metastore& metastore = request.session().metastore();
   HEARTH_ASSIGN_OR_RETURN(const TableKey key, KeyOf(request.session(), create.name, create.scope));
-  const Metastore::Claim claim(metastore, {key});
+  std::optional<Metastore::Claim> claim(std::in_place, metastore, std::set{key});
   const TablePtr old = metastore.Find(key);
   if (old && create.mode == SaveMode::kIgnore) return OkStatus();
   if (old && (create.mode == SaveMode::kErrorIfExists || (old->is_view() && !old->is_temporary()))) {
     return TableAlreadyExists(*old);
   }
-  if (old && create.mode == SaveMode::kAppend) return Append(request, create, *old);
+  if (old && create.mode == SaveMode::kAppend) {
+    claim.reset();
+    return Append(request, create, *old);
+  }
   PlanPtr query;
   if (create.query) {
     HEARTH_ASSIGN_OR_RETURN(query, request.Analyze(create.query));

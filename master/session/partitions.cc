@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "common/functions/coercion.h"
 #include "common/functions/text/values.h"
+#include "common/sources/files/listing.h"
 #include "master/session/resolver.h"
 #include "master/session/results.h"
 
@@ -57,9 +58,9 @@ StatusOr<std::vector<std::string>> ListPartitions(const Request& request, const 
   for (const ResultRow& row : RowsOf(found.rows)) {
     std::string& name = names.emplace_back();
     for (size_t i = 0; i < row.size(); ++i) {
-      absl::StrAppend(&name, i > 0 ? "/" : "", columns[i], "=",
-                      row[i].is_null() ? "__HIVE_DEFAULT_PARTITION__"
-                                       : ValueToString(row[i], found.schema[i].type, request.eval().time_zone));
+      std::optional<std::string> text;
+      if (!row[i].is_null()) text = ValueToString(row[i], found.schema[i].type, request.eval().time_zone);
+      absl::StrAppend(&name, i > 0 ? "/" : "", PartitionFolderName(columns[i], text));
     }
   }
   std::ranges::sort(names);

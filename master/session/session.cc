@@ -100,6 +100,7 @@ StatusOr<std::unique_ptr<SessionManager>> SessionManager::Open(Engine& engine, c
   const auto warehouse = initial_settings.find(kWarehouseKey);
   HEARTH_ASSIGN_OR_RETURN(std::unique_ptr<Metastore> metastore,
                           Metastore::Open(state_dir, warehouse == initial_settings.end() ? "" : warehouse->second));
+  initial_settings[std::string(kWarehouseKey)] = metastore->warehouse();
   return std::make_unique<SessionManager>(engine, std::move(metastore), std::move(initial_settings));
 }
 

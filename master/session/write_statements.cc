@@ -2,6 +2,7 @@
 
 #include "absl/strings/match.h"
 #include "master/cache/cache_manager.h"
+#include "master/catalog/folders.h"
 #include "master/catalog/table_scan.h"
 #include "master/session/names.h"
 #include "master/session/partitions.h"
@@ -87,6 +88,12 @@ Settings WithStaticOverwrite(const Request& request, SourceSpec& target) {
   return settings;
 }
 
+Status CheckWritable(const Table& table) {
+  if (!IsPattern(table.location())) return OkStatus();
+  return SqlError(kUnsupportedOperation, "The location of {} is a pattern, and no folder to write to.",
+                  table.QuotedName());
+}
+
 Status ForgetAnalysis(const Request& request, const Table& table) {
   Metastore& metastore = request.session().metastore();
   const TablePtr latest = metastore.Find(table.key);
@@ -97,6 +104,7 @@ Status ForgetAnalysis(const Request& request, const Table& table) {
 }  // namespace
 
 Status InsertInto(const Request& request, const Table& table, const ast::Insert& insert) {
+  HEARTH_RETURN_IF_ERROR(CheckWritable(table));
   HEARTH_ASSIGN_OR_RETURN(auto static_partition, PartitionValues(request, table, insert.partition));
   if (insert.if_partition_absent) {
     HEARTH_ASSIGN_OR_RETURN(const auto present, ListPartitions(request, table, insert.partition));
@@ -104,7 +112,7 @@ Status InsertInto(const Request& request, const Table& table, const ast::Insert&
   }
   HEARTH_ASSIGN_OR_RETURN(const PlanPtr rows, PlanInsert(request, table, insert));
   WriteRequest write = WriteTo(table.source, rows, insert.overwrite ? SaveMode::kOverwrite : SaveMode::kAppend);
-  write.static_partition = std::move(static_partition);
+  if (insert.overwrite) write.static_partition = std::move(static_partition);
   // The rows are replaced, and not the server's definition of the table.
   if (table.is_in_database_server()) write.target.options["truncate"] = "true";
   HEARTH_RETURN_IF_ERROR(request.engine().Write(rows, write, request.query_context()));
@@ -117,6 +125,7 @@ Status Run(const Request& request, const ast::Insert& insert) {
 }
 
 Status WriteNewTable(const Request& request, const Table& table, const PlanPtr& query, SaveMode mode) {
+  HEARTH_RETURN_IF_ERROR(CheckWritable(table));
   Project in_table_order;
   for (const ColumnDefinition& column : table.columns) {
     in_table_order.columns.push_back(

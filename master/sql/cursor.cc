@@ -8,6 +8,7 @@ namespace {
 
 constexpr ErrorClass kUnclosedComment{"UNCLOSED_BRACKETED_COMMENT", "42601", ErrorKind::kParse};
 constexpr ErrorClass kTooComplex{"FAILED_TO_PARSE_TOO_COMPLEX", "54001", ErrorKind::kParse};
+constexpr size_t kMaxRepeatedTokens = 1'000'000;
 constexpr size_t kMaxQuotedBytes = 60;
 
 std::string_view TakeWord(std::string_view& words) {
@@ -132,6 +133,12 @@ ast::ExpressionPtr Cursor::BindParameter(const std::string& name, ast::Position 
   return ast::Share(std::move(unbound));
 }
 
+void Cursor::Repeat(size_t tokens) {
+  repeated_ += tokens;
+  if (repeated_ <= kMaxRepeatedTokens) return;
+  Fail(SqlError(kTooComplex, "The value that CASE or LIKE compares is too large to repeat. Name it in a subquery."));
+}
+
 void Cursor::Fail(const Status& error, ast::Position position) {
   if (status_.ok()) {
     status_ = AppendToMessage(error, absl::StrCat(" (line ", position.line, ", pos ", position.column, ")"));
@@ -162,13 +169,15 @@ void Cursor::FailUnsupported(std::string_view feature) {
   Fail(SqlError(kUnsupportedFeature, "Hearth does not support {}.", feature));
 }
 
-Cursor::Nested::Nested(Cursor& cursor) : cursor_(cursor), outer_peak_(cursor.peak_) {
+Cursor::Nested::Nested(Cursor& cursor) : cursor_(cursor), outer_peak_(cursor.peak_), outer_start_(cursor.rule_start_) {
+  cursor_.rule_start_ = cursor_.at_ + cursor_.repeated_;
   cursor_.peak_ = cursor_.depth_++;
   Wrap();
 }
 
 Cursor::Nested::~Nested() {
   --cursor_.depth_;
+  cursor_.rule_start_ = outer_start_;
   cursor_.peak_ = std::max(cursor_.peak_, outer_peak_);
 }
 

@@ -46,6 +46,11 @@ class Cursor {
   ast::ExpressionPtr BindParameter(const std::string& name, ast::Position position);
   int parameters_read() const { return parameters_read_; }
 
+  // How many tokens the innermost Nested has read, counting repeated ones.
+  size_t RuleSize() const { return at_ + repeated_ - rule_start_; }
+  // Counts tokens that the tree holds once more, as CASE x holds x for each WHEN. Nested, that grows exponentially.
+  void Repeat(size_t tokens);
+
   void Fail(const Status& error, ast::Position position);
   void Fail(const Status& error) { Fail(error, position()); }
   // A syntax error at the next token. `expected` is what should be there.
@@ -64,6 +69,7 @@ class Cursor {
    private:
     Cursor& cursor_;
     const int outer_peak_;
+    const size_t outer_start_;
   };
 
  private:
@@ -83,6 +89,8 @@ class Cursor {
   size_t at_ = 0;
   int positional_read_ = 0;
   int parameters_read_ = 0;
+  size_t repeated_ = 0;
+  size_t rule_start_ = 0;
   int depth_ = 0;
   int peak_ = 0;  // The greatest depth within the innermost Nested.
   Status status_;

@@ -80,9 +80,11 @@ ExpressionPtr ReadSubquery(Cursor& in, ExpressionKind kind, Expressions args = {
 
 ExpressionPtr ReadCase(Cursor& in, ast::Position position) {
   const ExpressionPtr subject = in.At("WHEN") ? nullptr : ReadExpression(in);
+  const size_t subject_size = subject ? in.RuleSize() : 0;
   Expressions args;
   do {
     in.Expect("WHEN");
+    in.Repeat(subject_size);
     const ExpressionPtr test = ReadExpression(in);
     args.push_back(subject ? Call("=", {subject, test}, test->position) : test);
     in.Expect("THEN");
@@ -196,7 +198,9 @@ ExpressionPtr ReadLike(Cursor& in, const ExpressionPtr& value, bool negated) {
   const std::string function = absl::AsciiStrToLower(in.Next().value);
   if (in.AtAny("ANY SOME ALL") && in.At("(", 1)) {
     const bool all = in.Next().value == "ALL";
+    const size_t value_size = in.RuleSize();
     Expressions tests = ReadParenthesizedList(in, ReadExpression);
+    in.Repeat(value_size * tests.size());
     for (ExpressionPtr& test : tests) test = NegateIf(negated, Call(function, {value, test}, value->position));
     return tests.size() == 1 ? tests[0] : Call(all ? "and" : "or", std::move(tests), value->position);
   }

@@ -89,7 +89,8 @@ StatusOr<Constant> IntervalWithUnits(std::string_view text, const ErrorClass& in
 StatusOr<Constant> ReadUnitToUnit(Cursor& in) {
   const bool negative = in.At("-");
   in.AcceptAny("+ -");
-  const std::string text = ReadString(in);
+  std::string text = ReadString(in);
+  if (negative) text = text.starts_with('-') ? text.substr(1) : absl::StrCat("-", absl::StripPrefix(text, "+"));
   const std::optional<IntervalUnit> start = ParseIntervalUnit(in.Next().value);
   in.Expect("TO");
   const std::optional<IntervalUnit> end = ParseIntervalUnit(in.Next().value);
@@ -98,11 +99,8 @@ StatusOr<Constant> ReadUnitToUnit(Cursor& in) {
   }
   const Type type = Type::Interval(*start, *end);
   const std::optional<int64_t> value = ParseInterval(text, type);
-  const Int128 amount = Int128{value.value_or(0)} * (negative ? -1 : 1);
-  if (!value || !type.range().Contains({amount, amount})) {
-    return SqlError(kInvalidInterval, "'{}' is not an {}, or is too large.", text, type.ToSql());
-  }
-  return Constant{type, Value::Integer(amount)};
+  if (!value) return SqlError(kInvalidInterval, "'{}' is not an {}, or is too large.", text, type.ToSql());
+  return Constant{type, Value::Integer(*value)};
 }
 
 // How many tokens an amount with its unit takes, or 0 if there is none.

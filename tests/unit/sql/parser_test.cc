@@ -30,7 +30,7 @@ TEST(ParserTest, KeepsLongChainsFlat) {
   EXPECT_EQ(ParseQuery("SELECT 0" + Repeat(" UNION ALL SELECT 1", kTerms)).value()->inputs.size(), kTerms + 1);
 }
 
-TEST(ParserTest, RefusesEveryWayToATallTree) {
+TEST(ParserTest, RefusesEveryWayToAHugeTree) {
   constexpr int kLevels = 20'000;
   const auto nest = [](std::string_view open, std::string_view inside, std::string_view close) {
     return absl::StrCat(Repeat(open, kLevels), inside, Repeat(close, kLevels));
@@ -43,6 +43,8 @@ TEST(ParserTest, RefusesEveryWayToATallTree) {
            "SELECT " + nest("", "a", "[0]"),
            "SELECT " + nest("CASE WHEN a THEN ", "1", " END"),
            "SELECT " + Repeat("(", 100) + "a" + Repeat(Repeat(" + 1", 100) + ")", 100),
+           "SELECT " + Repeat("CASE ", 40) + "a" + Repeat(" WHEN 1 THEN 2 WHEN 2 THEN 1 END", 40),
+           "SELECT " + Repeat("f(", 40) + "a" + Repeat(") LIKE ANY ('a', 'b')", 40),
            "SELECT a::" + nest("ARRAY<", "INT", ">"),
            "SELECT /*+ " + nest("", "h", " h") + " */ 1",
            "SELECT * FROM " + nest("", "t", " JOIN t"),
