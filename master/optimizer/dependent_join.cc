@@ -189,7 +189,7 @@ class Unnester {
     if (plan->As<Join>()) return BindJoin(*plan);
     if (plan->As<Union>()) return BindUnion(*plan);
     if (plan->As<Limit>()) return BindLimit(*plan->As<Limit>(), plan->input());
-    if (plan->As<Shared>()) return Bind(Rename(CopyWithFreshIds(plan->input()), plan->output));
+    if (plan->As<Shared>()) return BindShared(*plan);
     if (const Sort* sort = plan->As<Sort>(); sort && sort->limit) {
       return BindLimit({.count = sort->limit}, MakePlan(Sort{sort->keys}, plan->inputs));
     }
@@ -310,6 +310,17 @@ class Unnester {
     return Bound{MakePlan(Union{Concatenate(plan.output, bindings)}, std::move(inputs)), bindings};
   }
 
+  StatusOr<Bound> BindShared(const Plan& plan) {
+    const int64_t original = plan.As<Shared>()->id;
+    if (!bound_shared_.contains(original)) {
+      HEARTH_ASSIGN_OR_RETURN(const Bound bound, Bind(plan.input()));
+      bound_shared_[original] = {NewColumnId(), Conform(bound.plan, Concatenate(plan.input()->output, bound.bindings))};
+    }
+    const auto& [id, input] = bound_shared_[original];
+    const Attributes bindings = Renumbered(outer_);
+    return Bound{MakePlan(Shared{id, Concatenate(plan.output, bindings)}, {input}), bindings};
+  }
+
   // Numbers the rows of each binding.
   StatusOr<Bound> BindLimit(const Limit& limit, const PlanPtr& input) {
     if (limit.from_end) return SqlError(kUnsupportedFeature, "A correlated subquery cannot take the tail of its rows.");
@@ -335,6 +346,7 @@ class Unnester {
   ColumnSet outer_ids_;
   PlanPtr domain_input_;  // Null until a domain is needed.
   absl::flat_hash_map<PlanPtr, bool> correlated_;
+  absl::flat_hash_map<int64_t, std::pair<int64_t, PlanPtr>> bound_shared_;  // The new id and input for each id.
 };
 
 }  // namespace

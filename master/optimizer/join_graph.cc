@@ -1,7 +1,7 @@
 #include "master/optimizer/join_graph.h"
 
 #include <algorithm>
-#include <cmath>
+#include <array>
 
 #include "master/optimizer/costs.h"
 
@@ -158,6 +158,7 @@ void JoinGraph::EstimateClass(size_t index) {
   const std::vector<double> spreads = KeySpreads(keys);
   for (size_t i = 0; i < spreads.size(); ++i) key_class.members[i].spread = spreads[i];
   key_class.spread = std::ranges::max(spreads);
+  key_class.smallest_spread = std::ranges::min(spreads);
 }
 
 void JoinGraph::EstimateAttachment(size_t index) {
@@ -222,19 +223,38 @@ JoinGraph::Link JoinGraph::LinkBetween(Bits a, Bits b) const {
   return link;
 }
 
+long double JoinGraph::ShareWithEqualKeys(Bits set) const {
+  // A relation that loses rows to one join has fewer values for another, as a calendar does when joined by week.
+  std::array<double, kMostBits> common_keys;
+  std::array<double, kMostBits> rows_kept;
+  std::fill_n(rows_kept.begin(), relations_.size(), 1.0);
+  for (size_t i = 0; i < classes_.size(); ++i) {
+    common_keys[i] = DistinctKeys(i, set);
+    for (const KeyClass::Member& member : classes_[i].members) {
+      rows_kept[member.relation] *= std::min(1.0, common_keys[i] / member.estimate.distinct);
+    }
+  }
+  long double share = 1;
+  for (size_t i = 0; i < classes_.size(); ++i) {
+    double smallest = 0;
+    for (const KeyClass::Member& member : classes_[i].members) {
+      if ((set & Bit(member.relation)) == 0) continue;
+      const double kept_by_others =
+          rows_kept[member.relation] / std::min(1.0, common_keys[i] / member.estimate.distinct);
+      const double spread = std::max(classes_[i].smallest_spread, member.spread * kept_by_others);
+      if (smallest > 0) share /= std::max(smallest, spread);
+      smallest = smallest > 0 ? std::min(smallest, spread) : spread;
+    }
+  }
+  return share;
+}
+
 double JoinGraph::Rows(Bits set) const {
   if (std::has_single_bit(set)) return std::max(1.0, relations_[std::countr_zero(set)].estimate->rows);
   long double rows = 1;  // The product of many tables' sizes can exceed a double before it is divided.
   ForEachBit(set & ~attached_, [&](size_t index) { rows *= std::max(1.0, relations_[index].estimate->rows); });
   ForEachBit(set & attached_, [&](size_t index) { rows *= relations_[index].rows_per_left_row; });
-  for (const KeyClass& key_class : classes_) {
-    double smallest = 0;
-    for (const KeyClass::Member& member : key_class.members) {
-      if ((set & Bit(member.relation)) == 0) continue;
-      if (smallest > 0) rows /= std::max(smallest, member.spread);
-      smallest = smallest > 0 ? std::min(smallest, member.spread) : member.spread;
-    }
-  }
+  rows *= ShareWithEqualKeys(set);
   Bits unboosted = set;
   for (const auto& [relation, earlier, factor] : boosts_) {
     if ((unboosted & Bit(relation)) == 0 || (set & Bit(earlier)) == 0) continue;

@@ -46,6 +46,7 @@ class JoinGraph {
     std::vector<Member> members;
     Bits relations = 0;  // Of the members. An attached relation's keys are not members.
     double spread = 1;   // The largest.
+    double smallest_spread = 1;
   };
 
   // Whether the top of `plan` is a join that can be reordered, or only filters or renames one.
@@ -104,6 +105,7 @@ class JoinGraph {
   void EstimateAttachment(size_t index);
   void JoinClass(size_t relation, size_t key_class, const Expr& key);
   void FindBoosts();
+  long double ShareWithEqualKeys(Bits set) const;
   const KeyClass::Member* FirstMember(const KeyClass& key_class, Bits set) const;
 
   std::vector<Relation> relations_;

@@ -131,6 +131,7 @@ double JoinSearch::Cost(const JoinTree& tree, Filters& filters) const {
   const double build_rows = std::max(1.0, build.rows * ShareLetThrough(filters, build.classes));
   const double output_rows = tree.rows * ShareLetThrough(filters, tree.classes);
   double total = Cost(build, filters) + build_rows * (cost::kBuild + build.width) + output_rows * tree.width;
+  total += build.rows * cost::kBuildRisk;
 
   const Bits keys = build.classes & probe.classes;
   const JoinGraph::Relation* attached = graph_.Attached(build.set);

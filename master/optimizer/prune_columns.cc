@@ -142,7 +142,7 @@ class ColumnPruner {
   PlanPtr PruneNode(const PlanPtr& plan, const Aggregate& aggregate, ColumnSet& needed) {
     Aggregate narrow = aggregate;
     std::erase_if(narrow.aggregates, [&](const NamedExpr& call) { return !needed.contains(call.attribute.id); });
-    if (narrow.keys.empty() && narrow.aggregates.empty()) return MakePlan(Values{.rows = {.rows = 1}});
+    if (narrow.keys.empty() && narrow.aggregates.empty()) return MakeOneRow();
     return Rebuild(std::move(narrow), plan->input());
   }
 

@@ -234,6 +234,8 @@ PlanPtr Conform(const PlanPtr& plan, const Attributes& output) {
 
 PlanPtr MakeEmpty(const Attributes& output) { return MakePlan(Values{output, BatchFromRows(SchemaOf(output), {})}); }
 
+PlanPtr MakeOneRow() { return MakePlan(Values{.rows = {.rows = 1}}); }
+
 bool IsEmpty(const Plan& plan) { return plan.As<Values>() && plan.As<Values>()->rows.rows == 0; }
 
 bool HasAtMostOneRow(const Plan& plan) {

@@ -94,6 +94,8 @@ PlanPtr SwapSides(const Plan& plan);
 // `plan` with exactly the columns `output`, which it has under those ids.
 PlanPtr Conform(const PlanPtr& plan, const Attributes& output);
 PlanPtr MakeEmpty(const Attributes& output);
+// With no columns.
+PlanPtr MakeOneRow();
 bool IsEmpty(const Plan& plan);
 bool HasAtMostOneRow(const Plan& plan);
 // For a Limit that needs only the first rows of its input, how many.

@@ -216,6 +216,8 @@ MatchEstimate EstimateMatch(const Exprs& conditions, const ColumnEstimates& colu
     keys_match /= spreads.emplace_back(std::ranges::max(KeySpreads(sides)));
     right_values = std::min(right_rows, right_values * sides[1].distinct);
     for (const int side : {0, 1}) table_rows[side] = std::max(table_rows[side], sides[side].table_rows);
+    // The right side may be a join, whose keys come from smaller tables than the one that pairs them.
+    table_rows[1] = std::max(table_rows[1], right_rows * spreads.back() / sides[1].distinct);
   }
   keys_match *= CompositeKeyBoost(spreads, std::ranges::min(table_rows));
   const double candidates = right_rows / std::max(1.0, right_values);

@@ -73,6 +73,11 @@ class SubqueryJoiner {
     result.nullable = true;
     if (HasExactlyOneRow(*right)) {
       HEARTH_ASSIGN_OR_RETURN(plan_, JoinOneRow(plan_, right, context_));
+    } else if (OuterReferences(right).empty()) {
+      // As a table of one row it can take any place in the join order. The limit also keeps the filters of joins from
+      // hiding a second row.
+      const PlanPtr value = MakeJoin(JoinKind::kSingle, MakeOneRow(), MakePlan(Limit{.count = 2}, {right}));
+      plan_ = MakeJoin(JoinKind::kInner, plan_, value);
     } else {
       HEARTH_ASSIGN_OR_RETURN(Unnested sides, Unnest(plan_, right, context_));
       const JoinKind kind = HasAtMostOneRow(*right) ? JoinKind::kLeft : JoinKind::kSingle;
