@@ -26,6 +26,7 @@ std::string DigestOf(std::string_view format, const FileLayout& layout) {
 
 std::string VersionOf(const Listing& listing) {
   PayloadWriter payload;
+  payload.AddInt(listing.files.empty() && listing.left_out_empty_files);
   for (const FileInfo& file : listing.files) payload.AddText(file.path).AddInt(file.size).AddInt(file.modified_nanos);
   return Digest(payload.Finish());
 }
@@ -209,7 +210,8 @@ StatusOr<FileLayout> Inspect(const FileTable& table, const Listing& listing, con
   const auto inspect = [&]() -> StatusOr<FileLayout> {
     FileLayout layout = table.layout;
     HEARTH_RETURN_IF_ERROR(table.format->Inspect(listing.files, context, layout));
-    if (layout.inferred && layout.schema.empty() && listing.files.empty()) {
+    const bool empty_is_valid = table.format == &CsvFormat() || table.format == &JsonFormat();
+    if (layout.inferred && layout.schema.empty() && listing.files.empty() && !(empty_is_valid && listing.left_out_empty_files)) {
       return SqlError(kCannotInfer,
                       "There is no {} data in {} to infer a schema from. Give a schema, or set `recursiveFileLookup` "
                       "if the files are in subfolders.",

@@ -171,6 +171,7 @@ class Lister {
   void AddFile(const FileInfo& file, size_t base_length) {
     const int64_t modified = file.modified_nanos / 1000;
     const auto matches = [&](const std::string& glob) { return Matches(glob, FileNameOf(file.path)); };
+    listing_.left_out_empty_files |= file.size == 0;
     if (file.size == 0 || modified <= after_micros_ || modified >= before_micros_) return;
     if (!std::ranges::any_of(name_globs_, matches)) return;
     listing_.files.push_back(file);

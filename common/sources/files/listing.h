@@ -13,6 +13,7 @@ std::string PartitionFolderName(std::string_view column, const std::optional<std
 struct Listing {
   std::vector<FileInfo> files;            // None is empty or hidden.
   std::vector<PartitionPath> partitions;  // One for each file, all with the same names.
+  bool left_out_empty_files = false;
 };
 
 // The data files in some normalized paths, which may be files, folders or globs.

@@ -15,11 +15,6 @@ namespace {
 constexpr ErrorClass kDuplicateColumn{"COLUMN_ALREADY_EXISTS", "42711", ErrorKind::kAnalysis};
 constexpr ErrorClass kCannotMerge{"CANNOT_MERGE_SCHEMAS", "42KD9", ErrorKind::kExecution};
 
-Type WithFields(const Type& nested, Schema fields) {
-  if (nested.Is(TypeId::kArray)) return Type::Array(fields[0].type);
-  return nested.Is(TypeId::kMap) ? Type::Map(fields[0].type, fields[1].type) : Type::Struct(std::move(fields));
-}
-
 StatusOr<Type> MergeTypes(const Field& a, const Type& b, bool case_sensitive) {
   if (a.type == b || b.Is(TypeId::kVoid)) return a.type;
   if (a.type.Is(TypeId::kVoid)) return b;
@@ -113,6 +108,11 @@ Status CheckDistinctNames(const Schema& schema, bool case_sensitive) {
                     field.name);
   }
   return OkStatus();
+}
+
+Type WithFields(const Type& nested, Schema fields) {
+  if (nested.Is(TypeId::kArray)) return Type::Array(fields[0].type);
+  return nested.Is(TypeId::kMap) ? Type::Map(fields[0].type, fields[1].type) : Type::Struct(std::move(fields));
 }
 
 Type MapLeaves(const Type& type, const LeafMapping& replace) {

@@ -14,6 +14,8 @@ std::optional<size_t> FindField(const Schema& schema, std::string_view name, boo
 // Fails with COLUMN_ALREADY_EXISTS.
 Status CheckDistinctNames(const Schema& schema, bool case_sensitive);
 
+// The same kind of nested type, over other fields.
+Type WithFields(const Type& nested, Schema fields);
 using LeafMapping = std::function<Type(const Type&)>;
 // The same type, with `replace` applied in order to each type in it that is not nested, and NULL allowed throughout.
 Type MapLeaves(const Type& type, const LeafMapping& replace);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/column/reshape.h"
+#include "common/functions/calendar.h"
 #include "common/sources/parquet/snappy.h"
 #include "parquet/column_page.h"
 #include "parquet/column_reader.h"
@@ -160,6 +161,19 @@ ColumnPtr DecodeDecimals(std::string_view& page, size_t width, const Presence& p
   return ToColumn(std::move(values), presence);
 }
 
+// Nanoseconds within a day, and then its Julian number. Spark lets both wrap around for the farthest years.
+ColumnPtr DecodeInt96(std::string_view& page, const Presence& presence) {
+  constexpr size_t kWidth = 12;
+  constexpr int64_t kJulianEpochDay = 2'440'588;
+  const char* bytes = TakeBytes(page, presence.values * kWidth).data();
+  Array<int64_t> values(presence.rows);
+  for (size_t i = 0; i < presence.values; ++i, bytes += kWidth) {
+    const uint64_t days = Load<int32_t>(bytes + sizeof(int64_t)) - kJulianEpochDay;
+    values[i] = days * kMicrosPerDay + Load<int64_t>(bytes) / 1000;
+  }
+  return ToColumn(std::move(values), presence);
+}
+
 // Each value comes after four bytes that give its length.
 ColumnPtr DecodeText(std::string_view& page, const Presence& presence) {
   constexpr size_t kPrefix = sizeof(uint32_t);
@@ -272,6 +286,8 @@ class PageDecoder : public ChunkDecoder {
         return DecodeNumbers<int32_t>(bytes_, presence);
       case Physical::INT64:
         return DecodeNumbers<int64_t>(bytes_, presence);
+      case Physical::INT96:
+        return DecodeInt96(bytes_, presence);
       case Physical::FLOAT:
         return DecodeNumbers<float, double>(bytes_, presence);
       case Physical::DOUBLE:

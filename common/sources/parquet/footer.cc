@@ -9,6 +9,7 @@
 #include "common/sources/files/memo.h"
 #include "common/sources/files/schemas.h"
 #include "common/sources/parquet/chunk_decoder.h"
+#include "common/sources/parquet/lax_maps.h"
 #include "common/sources/parquet/spark_schema.h"
 #include "parquet/arrow/schema.h"
 #include "parquet/column_page.h"
@@ -40,7 +41,6 @@ bool IsDirect(const parquet::ColumnDescriptor& leaf, const Type& type) {
   }
   switch (leaf.physical_type()) {
     case Physical::BOOLEAN:
-    case Physical::INT96:
       return false;
     case Physical::BYTE_ARRAY:
       return !logical.is_decimal();
@@ -55,13 +55,14 @@ bool IsDirect(const parquet::ColumnDescriptor& leaf, const Type& type) {
 std::vector<std::optional<Type>> LeafCorrections(const parquet::FileMetaData& metadata) {
   std::vector<std::optional<Type>> types;
   if (const auto& keys = metadata.key_value_metadata()) {
-    types = IntervalsInSparkSchema(keys->Get(kSparkSchemaKey).ValueOr(""));
+    types = TypesOnlySparkNotes(keys->Get(kSparkSchemaKey).ValueOr(""));
   }
   if (types.size() != metadata.num_columns()) types.assign(metadata.num_columns(), std::nullopt);
   for (int i = 0; i < metadata.num_columns(); ++i) {
     const parquet::ColumnDescriptor& leaf = *metadata.schema()->Column(i);
     if (leaf.physical_type() == Physical::INT96) types[i] = TypeId::kTimestamp;
     if (leaf.logical_type()->is_enum()) types[i] = TypeId::kString;
+    if (leaf.logical_type()->is_null() && leaf.physical_type() == Physical::INT32 && !types[i]) types[i] = TypeId::kInt;
   }
   return types;
 }
@@ -74,6 +75,7 @@ void CollectLeaves(const parquet::arrow::SchemaField& field, std::vector<int>& l
 StatusOr<ParquetFooter> ParseFooter(const FileInfo& file, const FileStore& store) {
   HEARTH_ASSIGN_OR_RETURN(const InputFile input, store.Open(file));
   ParquetFooter footer{.metadata = parquet::ReadMetaData(input)};
+  DisguiseLaxMaps(*footer.metadata);
   parquet::ArrowReaderProperties properties;
   properties.set_arrow_extensions_enabled(false);
   parquet::arrow::SchemaManifest manifest;
@@ -91,7 +93,7 @@ StatusOr<ParquetFooter> ParseFooter(const FileInfo& file, const FileStore& store
       continue;
     }
     size_t next = 0;
-    ours.type = MapLeaves((*converted)[0].type, [&](const Type& leaf) {
+    ours.type = MapLeaves(RevealLaxMaps((*converted)[0].type), [&](const Type& leaf) {
       const Type corrected = corrections[column.leaves.at(next++)].value_or(leaf);
       return corrected.storage() == leaf.storage() ? corrected : leaf;
     });
@@ -109,6 +111,7 @@ std::optional<T> LoadExactly(std::string_view bytes) {
 }
 
 Value DecodeBound(std::string_view bytes, Physical::type physical, const Type& type) {
+  if (physical == Physical::INT96) return {};
   if (type.storage() == Storage::kText) return Value::Text(bytes);
   if (type.IsReal()) {
     const double value = LoadExactly<double>(bytes).value_or(LoadExactly<float>(bytes).value_or(NAN));

@@ -9,7 +9,7 @@ namespace hearth {
 struct ParquetFooter {
   struct Column {
     std::vector<int> leaves;
-    bool direct = false;  // It is flat, and its values need no conversion, so ChunkDecoder may read it.
+    bool direct = false;  // It is flat, and of a type that ChunkDecoder knows.
     Status unreadable;    // If it has a type that Spark lacks.
   };
 

@@ -37,7 +37,10 @@ std::string ToJson(const Type& type) {
 }
 
 void CollectLeaves(JsonValue type, std::vector<std::optional<Type>>& leaves) {
-  if (type.kind() == JsonKind::kString) leaves.push_back(IntervalNamed(type.raw().substr(1, type.raw().size() - 2)));
+  if (std::string scratch; type.kind() == JsonKind::kString) {
+    const std::string_view name = type.Text(scratch);
+    leaves.push_back(name == "void" ? Type() : IntervalNamed(name));
+  }
   type.ForEachMember([&](std::string_view name, JsonValue member) {
     if (name.ends_with("Type")) CollectLeaves(member, leaves);
     if (name != "fields") return;
@@ -61,10 +64,10 @@ std::string ToSparkSchema(const Schema& schema) {
   return json + "]}";
 }
 
-std::vector<std::optional<Type>> IntervalsInSparkSchema(std::string_view json) {
+std::vector<std::optional<Type>> TypesOnlySparkNotes(std::string_view json) {
   std::vector<std::optional<Type>> leaves;
   JsonDocument document({});
-  if (json.contains("interval") && document.Parse(json)) {
+  if (document.Parse(json)) {
     document.ForEachRoot([&](JsonValue root) { CollectLeaves(root, leaves); });
   }
   return leaves;

@@ -127,7 +127,7 @@ class CsvPrinter {
   }
 
   bool NeedsQuotes(std::string_view text) const {
-    bool special = quote_all_ || text[0] == dialect_.quote || text[0] == dialect_.comment;
+    bool special = quote_all_ || text[0] == dialect_.quote || text[0] == (dialect_.comment ? dialect_.comment : '#');
     for (const char c : text) special |= special_[static_cast<uint8_t>(c)];
     if (dialect_.separator.size() > 1) special |= text.find_first_of(dialect_.separator) != std::string_view::npos;
     return dialect_.quote && (special || (schema_.size() == 1 && TrimBlanks(text).empty()));
