@@ -205,12 +205,24 @@ def test_mysql_text_is_not_padded_and_bits_are_bytes(spark, mysql):
     ]
 
 
-def test_numbers_are_rounded_only_on_request(spark, postgres):
-    postgres.sql("CREATE TABLE t (n numeric); INSERT INTO t VALUES (0.1234567890123456789012)")
+@pytest.mark.parametrize(("kind", "definition"), [("postgres", "numeric"), ("mysql", "DECIMAL(65,30)")])
+def test_numbers_are_rounded_only_on_request(request, spark, kind, definition):
+    database = request.getfixturevalue(kind)
+    database.sql(f"CREATE TABLE t (n {definition}); INSERT INTO t VALUES (1.125)")
+    assert one(database.read(spark, "t")) == Decimal("1.125")
+    database.sql("UPDATE t SET n = 0.1234567890123456789012")
     with pytest.raises(PySparkException, match="`n`.*customSchema"):
+        database.read(spark, "t").collect()
+    assert one(database.read(spark, "t", customSchema="n DECIMAL(30,22)")) == Decimal("0.1234567890123456789012")
+    assert one(database.read(spark, "t", customSchema="n DECIMAL(5,4)")) == Decimal("0.1235")
+
+
+def test_postgres_arrays_of_two_dimensions(spark, postgres):
+    postgres.sql("CREATE TABLE t (a int[][]); INSERT INTO t VALUES ('{{1,2,3},{4,NULL,6}}'), ('{}'), (NULL)")
+    assert rows(postgres.read(spark, "t")) == [([[1, 2, 3], [4, None, 6]],), ([],), (None,)]
+    postgres.sql("INSERT INTO t VALUES ('{1}')")
+    with pytest.raises(PySparkException, match="`a`.*dimensions"):
         postgres.read(spark, "t").collect()
-    assert one(postgres.read(spark, "t", customSchema="n DECIMAL(30,22)")) == Decimal("0.1234567890123456789012")
-    assert one(postgres.read(spark, "t", customSchema="n DECIMAL(5,4)")) == Decimal("0.1235")
 
 
 def test_postgres_decimals_of_every_shape(spark, postgres):
@@ -225,12 +237,12 @@ def test_postgres_decimals_of_every_shape(spark, postgres):
 
 def test_other_postgres_types(spark, postgres):
     query = """
-        SELECT '10.0.0.1'::inet AS a, interval '1 day' AS b, 12.5::money AS c, B'1'::bit(1) AS d,
+        SELECT '10.0.0.1'::inet AS a, interval '1 day' AS b, 12::oid AS c, B'1'::bit(1) AS d,
                '{"[1]",NULL}'::json[] AS e, 'infinity'::date AS f, '01:02:03'::time AS g,
                ROW(NULL, NULL) AS h, NULL::uuid AS i
     """
     assert rows(postgres.read(spark, query=query)) == [
-        ("10.0.0.1", "1 day", 12.5, True, ["[1]", None], dt.date.max, dt.datetime(1970, 1, 1, 1, 2, 3), "(,)", None)
+        ("10.0.0.1", "1 day", 12, True, ["[1]", None], dt.date.max, dt.datetime(1970, 1, 1, 1, 2, 3), "(,)", None)
     ]
 
 

@@ -1,5 +1,7 @@
 #include "common/sources/jdbc/connection.h"
 
+#include <algorithm>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
@@ -58,6 +60,19 @@ std::string Dialect::Quote(const TableName& name) const {
 
 const Dialect& DialectOf(const JdbcOptions& options) {
   return options.product == Product::kMySql ? MySqlDialect() : PostgresDialect();
+}
+
+Type BoundedDecimal(int precision, int scale) {
+  precision = std::max({precision - std::min(scale, 0), scale, 1});
+  const int excess = std::max(precision - Type::kMaxPrecision, 0);
+  return Type::Decimal(precision - excess, std::max(scale - excess, 0));
+}
+
+Status InexactDecimal(std::string_view column, const Type& type) {
+  return SqlError(kBadValue,
+                  "The column `{}` holds a number that {} cannot hold exactly. Choose another type, to "
+                  "which it is then rounded, with the option `customSchema`.",
+                  column, type.ToSql());
 }
 
 std::optional<TableName> TableNameOf(const JdbcOptions& options) {

@@ -94,7 +94,7 @@ class Connection {
   virtual Status Insert(const std::string& target, const Schema& schema, const Batch& batch) = 0;
   // Renames `staging` to `table` in one step. With `replace`, that drops the table of that name.
   virtual Status Publish(const TableName& staging, const TableName& table, bool replace) = 0;
-  // Returns whether everything was undone.
+  // Returns whether everything is known to be undone.
   virtual bool Rollback() = 0;
 };
 
@@ -120,6 +120,10 @@ class Dialect {
 const Dialect& MySqlDialect();
 const Dialect& PostgresDialect();
 const Dialect& DialectOf(const JdbcOptions& options);
+
+// Where the digits do not all fit, Spark gives up those after the point first.
+Type BoundedDecimal(int precision, int scale);
+Status InexactDecimal(std::string_view column, const Type& type);
 
 // Nothing if the options name a query.
 std::optional<TableName> TableNameOf(const JdbcOptions& options);

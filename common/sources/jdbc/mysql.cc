@@ -245,7 +245,7 @@ class MySqlConnection final : public Connection {
                                         : absl::StrCat(" The new rows are in ", name, ", the old in ", old, "."));
   }
 
-  bool Rollback() override { return !Execute("ROLLBACK").ok() || mysql_warning_count(handle_.get()) == 0; }
+  bool Rollback() override { return Execute("ROLLBACK").ok() && mysql_warning_count(handle_.get()) == 0; }
 
  private:
   StatusOr<Statement> Prepare(const std::string& text) {

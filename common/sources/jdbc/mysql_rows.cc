@@ -1,6 +1,5 @@
 #include "common/sources/jdbc/mysql_rows.h"
 
-#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -18,8 +17,13 @@ constexpr int kMaxDecimalDigits = 65;
 Type DecimalType(const MYSQL_FIELD& field) {
   // The length counts the sign and the point.
   const int digits = static_cast<int>(field.length) - (field.decimals > 0) - !(field.flags & UNSIGNED_FLAG);
-  const int scale = std::min<int>(field.decimals, Type::kMaxPrecision);
-  return Type::Decimal(std::clamp(digits, std::max(scale, 1), Type::kMaxPrecision), scale);
+  return BoundedDecimal(digits, static_cast<int>(field.decimals));
+}
+
+// Whether all digits past the first `scale` after the point are zeros.
+bool FitsScale(std::string_view number, size_t scale) {
+  const size_t point = number.find('.');
+  return point == number.npos || number.find_first_not_of('0', point + 1 + scale) == number.npos;
 }
 
 std::optional<Type> TypeOf(const MYSQL_FIELD& field, const JdbcOptions& options) {
@@ -254,12 +258,7 @@ Status MySqlRowReader::AppendValue(const Slot& slot, ColumnBuilder& out) const {
     }
     case Wire::kDecimal: {
       const std::optional<Int128> unscaled = ParseDecimal(slot.text(), slot.type.precision(), slot.type.scale());
-      if (!unscaled) {
-        return SqlError(kBadValue,
-                        "The column `{}` holds {}, which does not fit in {}. Choose another type with the "
-                        "option `customSchema`.",
-                        slot.name, slot.text(), slot.type.ToSql());
-      }
+      if (!unscaled || !FitsScale(slot.text(), slot.type.scale())) return InexactDecimal(slot.name, slot.type);
       out.AppendInteger(*unscaled);
     }
   }

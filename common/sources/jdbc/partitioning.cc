@@ -7,6 +7,7 @@
 #include "common/functions/text/dates.h"
 #include "common/functions/text/numbers.h"
 #include "common/sources/jdbc/pushdown.h"
+#include "common/sources/jdbc/watchdog.h"
 
 namespace hearth::jdbc {
 namespace {
@@ -25,9 +26,11 @@ StatusOr<std::optional<int64_t>> ParseBound(const JdbcOptions& options, std::str
 }
 
 // Bounds only balance the partitions, so they may be rounded.
-int64_t ToBound(const Value& value, const Type& type) {
-  if (type.IsReal()) return std::isnan(value.real()) ? 0 : static_cast<int64_t>(std::clamp(value.real(), -9e18, 9e18));
-  return std::clamp<Int128>(value.integer() / PowerOfTen(type.scale()), INT64_MIN, INT64_MAX);
+int64_t ToBound(const Value& value) {
+  if (value.kind() == Value::Kind::kInteger) return value.int64();
+  const double number = ParseDouble(value.text()).value_or(0);
+  return ParseInteger(value.text())
+      .value_or(std::isnan(number) ? 0 : static_cast<int64_t>(std::clamp(number, -9e18, 9e18)));
 }
 
 }  // namespace
@@ -61,13 +64,23 @@ StatusOr<std::optional<RangePartitioning>> RangePartitioning::Make(const JdbcOpt
 
 StatusOr<Range> RangePartitioning::Bounds(const JdbcOptions& options) const {
   if (lower_ && upper_) return Range{*lower_, *upper_};
-  const std::string query = absl::StrCat(options.Text("preparequery"), " SELECT min(", column_.select, "), max(",
-                                         column_.select, ") FROM ", options.relation);
-  HEARTH_ASSIGN_OR_RETURN(const auto connection, DialectOf(options).Connect(options));
-  const Field field{column_.name, column_.type};
-  HEARTH_ASSIGN_OR_RETURN(const auto rows, FetchAll(*connection, query, {field, field}));
-  if (rows.empty() || rows[0][0].is_null() || rows[0][1].is_null()) return Range{};
-  return Range{lower_.value_or(ToBound(rows[0][0], column_.type)), upper_.value_or(ToBound(rows[0][1], column_.type))};
+  const Dialect& dialect = DialectOf(options);
+  // A number may have more digits than any of our types.
+  const bool as_text = bound_type_.Is(TypeId::kLong);
+  const auto extreme = [&](std::string_view function) {
+    const std::string call = absl::StrCat(function, "(", column_.select, ")");
+    return as_text ? dialect.AsText(call) : call;
+  };
+  const std::string query = absl::StrCat(options.Text("preparequery"), " SELECT ", extreme("min"), ", ", extreme("max"),
+                                         " FROM ", options.relation);
+  HEARTH_ASSIGN_OR_RETURN(const auto connection, dialect.Connect(options));
+  const Watchdog watchdog(*connection, options);
+  const Field field{column_.name, as_text ? TypeId::kString : column_.type};
+  const auto rows = FetchAll(*connection, query, {field, field});
+  HEARTH_RETURN_IF_ERROR(watchdog.Explain(rows.status()));
+  const std::vector<Value>& row = rows->at(0);
+  if (row.at(0).is_null() || row.at(1).is_null()) return Range{};
+  return Range{lower_.value_or(ToBound(row[0])), upper_.value_or(ToBound(row[1]))};
 }
 
 StatusOr<std::vector<Sql>> RangePartitioning::Conditions(const JdbcOptions& options) const {

@@ -112,9 +112,9 @@ class PostgresCursor final : public Cursor {
     HEARTH_RETURN_IF_ERROR(FetchChunk());
     const PGresult* chunk = chunk_.get();
     for (int i = 0; i < PQnfields(chunk); ++i) {
-      const std::string name = i < expected.size() ? expected[i].name : PQfname(chunk, i);
+      const Field field = i < expected.size() ? expected[i] : Field{PQfname(chunk, i)};
       HEARTH_ASSIGN_OR_RETURN(PostgresDecoder decoder,
-                              PostgresDecoder::Make(name, {PQftype(chunk, i), PQfmod(chunk, i)}));
+                              PostgresDecoder::Make(field, {PQftype(chunk, i), PQfmod(chunk, i)}));
       types_.push_back(decoder.type());
       decoders_.push_back(std::move(decoder));
     }
@@ -184,6 +184,9 @@ class PostgresConnection final : public Connection {
     for (size_t i = 0; i < columns.size(); ++i) {
       const PostgresType type{PQftype(result.get(), i), PQfmod(result.get(), i)};
       HEARTH_ASSIGN_OR_RETURN(columns[i], DescribeColumn(PQfname(result.get(), i), type));
+      if (columns[i].type.Is(TypeId::kArray)) {
+        HEARTH_RETURN_IF_ERROR(AddDimensions(PQftable(result.get(), i), PQftablecol(result.get(), i), columns[i].type));
+      }
       if (!utf8 && columns[i].type.Is(TypeId::kString)) columns[i].filtering = Filtering::kNone;
     }
     return columns;
@@ -272,6 +275,16 @@ class PostgresConnection final : public Connection {
     const ExecStatusType status = PQresultStatus(owned);
     if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK || status == PGRES_COPY_IN) return result;
     return Failure(options_, handle_.get(), owned);
+  }
+
+  // An array's type does not say how many it has, but a table's definition may.
+  Status AddDimensions(Oid table, int column, Type& array) {
+    constexpr int kMaxDimensions = 6;
+    HEARTH_ASSIGN_OR_RETURN(const auto rows,
+                            FetchAll(*this, absl::StrCat("SELECT attndims FROM pg_attribute WHERE attrelid = ", table,
+                                                         " AND attnum = ", column)));
+    for (int i = 1; !rows.empty() && i < rows[0].at(0).int64() && i < kMaxDimensions; ++i) array = Type::Array(array);
+    return OkStatus();
   }
 
   StatusOr<RemoteColumn> DescribeColumn(const std::string& name, PostgresType type) {

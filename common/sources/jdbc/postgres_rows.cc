@@ -24,7 +24,6 @@ enum Oid : uint32_t {
   kObjectId = 26,
   kFloat4 = 700,
   kFloat8 = 701,
-  kMoney = 790,
   kBpchar = 1042,
   kVarchar = 1043,
   kDate = 1082,
@@ -86,10 +85,7 @@ Type ScalarType(const BuiltIn& built_in, int modifier) {
   if (modifier < 4) return Type::Decimal(Type::kMaxPrecision, 18);
   const int precision = (modifier - 4) >> 16;
   const int scale = (((modifier - 4) & 0x7ff) ^ 1024) - 1024;  // Eleven bits with a sign.
-  const int whole_digits = std::clamp(precision - scale, 0, Type::kMaxPrecision);
-  // Where the digits do not all fit, Spark gives up the fraction first, down to six places.
-  const int kept = std::clamp(scale, 0, std::max(Type::kMaxPrecision - whole_digits, 6));
-  return Type::Decimal(std::clamp(whole_digits + kept, 1, Type::kMaxPrecision), kept);
+  return BoundedDecimal(precision, scale);
 }
 
 template <typename T>
@@ -132,8 +128,7 @@ void AppendArrayText(const Type& element, const std::vector<Value>& items, std::
 
 std::optional<RemoteColumn> DescribePostgresColumn(const std::string& name, PostgresType type) {
   const std::string quoted = PostgresDialect().Quote(name);
-  if (type.oid == kMoney) return RemoteColumn{name, TypeId::kDouble, quoted + "::numeric::float8"};
-  if (type.oid == kObjectId) return RemoteColumn{name, TypeId::kLong, quoted + "::int8"};
+  if (type.oid == kObjectId) return RemoteColumn{name, Type::Decimal(20, 0), quoted + "::int8::numeric(20)"};
   if (type.oid == kBit && type.modifier == 1) return RemoteColumn{name, TypeId::kBoolean, quoted + " = B'1'"};
   if (type.oid == kBit) return RemoteColumn{name, TypeId::kBinary, quoted + "::text::bytea"};
   const BuiltIn* built_in = FindBuiltIn(type.oid);
@@ -143,14 +138,21 @@ std::optional<RemoteColumn> DescribePostgresColumn(const std::string& name, Post
   return RemoteColumn{name, scalar, quoted, built_in->compares ? Filtering::kValues : Filtering::kNullTests};
 }
 
-StatusOr<PostgresDecoder> PostgresDecoder::Make(const std::string& name, PostgresType type) {
+StatusOr<PostgresDecoder> PostgresDecoder::Make(const Field& expected, PostgresType type) {
+  const std::string& name = expected.name;
   const BuiltIn* built_in = FindBuiltIn(type.oid);
   if (built_in == nullptr)
     return SqlError(kBadValue, "The column `{}` has changed its type. Load the table again.", name);
   PostgresDecoder decoder;
   decoder.name_ = name;
   decoder.scalar_ = ScalarType(*built_in, type.modifier);
-  decoder.type_ = type.oid == built_in->array_oid ? Type::Array(decoder.scalar_) : decoder.scalar_;
+  decoder.type_ = decoder.scalar_;
+  for (Type rest = expected.type;
+       type.oid == built_in->array_oid && (decoder.dimensions_ == 0 || rest.Is(TypeId::kArray));) {
+    decoder.type_ = Type::Array(decoder.type_);
+    ++decoder.dimensions_;
+    if (rest.Is(TypeId::kArray)) rest = rest.element();
+  }
   decoder.oid_ = built_in->oid;
   decoder.size_ = built_in->size;
   decoder.limit_ = kPowersOfTen[decoder.scalar_.precision()] - 1;
@@ -232,12 +234,7 @@ Status PostgresDecoder::AppendNumeric(std::string_view bytes, ColumnBuilder& out
     fits = fits && part <= limit_ - unscaled;
     if (fits) unscaled += part;
   }
-  if (!fits) {
-    return SqlError(kBadValue,
-                    "The column `{}` holds a number that {} cannot hold exactly. Choose a type to round it "
-                    "to with the option `customSchema`.",
-                    name_, scalar_.ToSql());
-  }
+  if (!fits) return InexactDecimal(name_, scalar_);
   out.AppendInteger(sign == kNegative ? -unscaled : unscaled);
   return OkStatus();
 }
@@ -247,22 +244,39 @@ Status PostgresDecoder::AppendNumeric(std::string_view bytes, ColumnBuilder& out
 Status PostgresDecoder::AppendArray(std::string_view bytes, ColumnBuilder& out) const {
   if (bytes.size() < 12) return Malformed();
   const auto dimensions = BigEndian<uint32_t>(bytes);
-  if (dimensions > 1) {
-    return SqlError(kUnsupportedFeature,
-                    "The column `{}` holds an array of several dimensions. Cast it to text with "
-                    "the option `query`.",
-                    name_);
+  if (dimensions == 0) {
+    out.CloseNested();
+    return OkStatus();
   }
-  for (size_t offset = 12 + 8 * dimensions; offset < bytes.size();) {
-    if (bytes.size() - offset < 4) return Malformed();
-    const auto length = BigEndian<int32_t>(bytes, offset);
-    offset += 4;
+  if (dimensions != dimensions_) {
+    return SqlError(kBadValue,
+                    "The column `{}` is {}, but holds an array of {} dimensions. Cast it to text with the "
+                    "option `query`.",
+                    name_, type_.ToSql(), dimensions);
+  }
+  if (bytes.size() < 12 + 8 * dimensions) return Malformed();
+  std::string_view elements = bytes.substr(12 + 8 * dimensions);
+  return AppendElements(bytes.substr(12, 8 * dimensions), elements, out);
+}
+
+Status PostgresDecoder::AppendElements(std::string_view shape, std::string_view& elements, ColumnBuilder& out) const {
+  const auto count = BigEndian<uint32_t>(shape);
+  if (count == 0) return Malformed();
+  for (uint32_t i = 0; i < count; ++i) {
+    if (shape.size() > 8) {
+      HEARTH_RETURN_IF_ERROR(AppendElements(shape.substr(8), elements, out.child(0)));
+      continue;
+    }
+    if (elements.size() < 4) return Malformed();
+    const auto length = BigEndian<int32_t>(elements);
+    elements.remove_prefix(4);
     if (length < 0) {
       out.child(0).AppendNull();
       continue;
     }
-    HEARTH_RETURN_IF_ERROR(AppendScalar(bytes.substr(offset, length), out.child(0)));
-    offset += length;
+    if (elements.size() < length) return Malformed();
+    HEARTH_RETURN_IF_ERROR(AppendScalar(elements.substr(0, length), out.child(0)));
+    elements.remove_prefix(length);
   }
   out.CloseNested();
   return OkStatus();

@@ -18,22 +18,24 @@ std::optional<RemoteColumn> DescribePostgresColumn(const std::string& name, Post
 // Decodes the values of one column.
 class PostgresDecoder {
  public:
-  // For what a RemoteColumn's `select` yields.
-  static StatusOr<PostgresDecoder> Make(const std::string& name, PostgresType type);
+  // For what a RemoteColumn's `select` yields. Only `expected` tells an array's dimensions.
+  static StatusOr<PostgresDecoder> Make(const Field& expected, PostgresType type);
   const Type& type() const { return type_; }
   Status Append(std::string_view bytes, ColumnBuilder& out) const {
-    return type_.Is(TypeId::kArray) ? AppendArray(bytes, out) : AppendScalar(bytes, out);
+    return dimensions_ > 0 ? AppendArray(bytes, out) : AppendScalar(bytes, out);
   }
 
  private:
   Status AppendScalar(std::string_view bytes, ColumnBuilder& out) const;
   Status AppendNumeric(std::string_view bytes, ColumnBuilder& out) const;
   Status AppendArray(std::string_view bytes, ColumnBuilder& out) const;
+  Status AppendElements(std::string_view shape, std::string_view& elements, ColumnBuilder& out) const;
   Status Malformed() const;
 
   std::string name_;
   Type type_;
-  Type scalar_;       // The type, or that of its elements.
+  Type scalar_;  // The type, or that of its elements.
+  size_t dimensions_ = 0;
   uint32_t oid_ = 0;  // Of `scalar_`.
   int size_ = 0;      // Of each value, or 0 if it varies.
   Int128 limit_ = 0;  // The largest unscaled decimal.

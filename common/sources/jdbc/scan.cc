@@ -42,7 +42,7 @@ class Table final : public Source {
 
   Status Open(const SourceSpec& spec, const SourceContext& context) {
     HEARTH_ASSIGN_OR_RETURN(const auto connection, dialect_.Connect(options_));
-    const Watchdog watchdog(*connection, options_, nullptr);
+    const Watchdog watchdog(*connection, options_);
     HEARTH_RETURN_IF_ERROR(watchdog.Explain(AskDatabase(*connection)));
     HEARTH_ASSIGN_OR_RETURN(ranges_, RangePartitioning::Make(options_, columns_, context));
     for (const std::string& predicate : spec.predicates) {

@@ -12,8 +12,8 @@ namespace hearth::jdbc {
 // Interrupts a connection, from a thread of its own, when the query is cancelled or the server stays silent too long.
 class Watchdog {
  public:
-  // The arguments must outlive it. `cancellation` may be null.
-  Watchdog(Connection& connection, const JdbcOptions& options, const Cancellation* cancellation);
+  // The arguments must outlive it.
+  Watchdog(Connection& connection, const JdbcOptions& options, const Cancellation* cancellation = nullptr);
   ~Watchdog();
 
   // Restarts the clock.

@@ -1,13 +1,13 @@
 // Workers fill a staging table, and the master then renames it, or copies its rows in one transaction. So a write that
 // fails leaves the table as it was, and a table can be overwritten with rows that are read from it.
 
-#include <algorithm>
-
 #include "absl/random/random.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "common/sources/jdbc/connection.h"
 #include "common/sources/jdbc/converter.h"
 #include "common/sources/jdbc/jdbc.h"
+#include "common/sources/jdbc/watchdog.h"
 #include "common/sources/payload.h"
 
 namespace hearth::jdbc {
@@ -16,6 +16,7 @@ namespace {
 constexpr ErrorClass kTableExists{"TABLE_OR_VIEW_ALREADY_EXISTS", "42P07", ErrorKind::kAnalysis};
 constexpr ErrorClass kNoSuchType{"UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE", "0A000", ErrorKind::kAnalysis};
 
+constexpr std::string_view kUnchanged = " The table is as it was.";
 constexpr std::string_view kPartlyWritten =
     " The user may not create a staging table, so each partition was written in a transaction of its own, and the rows "
     "of those that finished are in the table.";
@@ -70,7 +71,8 @@ class TableWrite final : public PendingWrite {
       // Appending needs no right to create tables in Spark, so it must work without one here.
       if (const Status status = CopyDefinition(); !status.ok() && overwrite_) return status;
     }
-    HEARTH_ASSIGN_OR_RETURN(facts_, connection_->Inspect(table_));
+    HEARTH_ASSIGN_OR_RETURN(const TableFacts facts, connection_->Inspect(exists_ ? table_ : staging_));
+    location_ = LocationOf(options_, absl::StrReplaceAll(facts.path, {{staging_.table, table_.table}}));
     const std::string target = absl::StrCat(dialect_.Quote(staged_ ? staging_ : table_), " (", column_list_, ")");
     job_ = {"jdbc", PayloadWriter().AddOptions(options_.all).AddText(target).AddSchema(sent).AddInt(staged_).Finish(),
             schema};
@@ -80,19 +82,17 @@ class TableWrite final : public PendingWrite {
   const WriteJob& job() const override { return job_; }
   bool retriable() const override { return false; }
 
-  std::vector<std::string> Locations() const override {
-    // A new table has no readers, and a view may stand for any table.
-    return {LocationOf(options_, exists_ ? facts_.path : absl::StrCat(options_.database, "/", table_.table))};
-  }
+  std::vector<std::string> Locations() const override { return {location_}; }
 
   Status Commit(const std::vector<std::string>&) override {
     if (!staged_) return OkStatus();
-    if (!keeps_definition_) return connection_->Publish(staging_, table_, /*replace=*/exists_);
-    const Status status = CopyRows();
-    if (status.ok()) return connection_->Execute("COMMIT");
+    const Watchdog watchdog(*connection_, options_);
+    if (!keeps_definition_) return watchdog.Explain(connection_->Publish(staging_, table_, /*replace=*/exists_));
+    const Status status = watchdog.Explain(CopyRows());
+    if (status.ok()) return watchdog.Explain(connection_->Execute("COMMIT"));
     return AppendToMessage(status, connection_->Rollback()
-                                       ? " The table is as it was."
-                                       : " The table's storage engine has no transactions, so it is partly changed.");
+                                       ? kUnchanged
+                                       : " If the table's storage engine has no transactions, it is partly changed.");
   }
 
  private:
@@ -144,7 +144,7 @@ class TableWrite final : public PendingWrite {
   const TableName table_;
   const TableName staging_;
   std::string column_list_;
-  TableFacts facts_;
+  std::string location_;
   WriteJob job_;
   bool exists_ = false;
   bool overwrite_ = false;
@@ -183,11 +183,12 @@ class TableWriter final : public PartitionWriter {
       if (!staged_) HEARTH_RETURN_IF_ERROR(connection_->Execute("START TRANSACTION"));
     }
     HEARTH_ASSIGN_OR_RETURN(const Batch converted, converter_.Convert(batch));
-    return connection_->Insert(target_, sent_, converted);
+    const Watchdog watchdog(*connection_, options_);
+    return watchdog.Explain(connection_->Insert(target_, sent_, converted));
   }
 
   Status Explain(const Status& status) const {
-    return status.ok() ? status : AppendToMessage(status, staged_ ? " The table is as it was." : kPartlyWritten);
+    return status.ok() ? status : AppendToMessage(status, staged_ ? kUnchanged : kPartlyWritten);
   }
 
   JdbcOptions options_;
