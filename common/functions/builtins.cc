@@ -2,12 +2,22 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_split.h"
 #include "common/expr/accumulator.h"
 #include "common/functions/definition.h"
 #include "common/functions/families.h"
 
 namespace hearth {
 namespace {
+
+// Spark has these, so a user should not be told that they are misspelt.
+constexpr std::string_view kUnsupported =
+    "aes_decrypt aes_encrypt try_aes_decrypt approx_top_k bitmap_and_agg bitmap_bit_position bitmap_bucket_number "
+    "bitmap_construct_agg bitmap_count bitmap_or_agg collate collation count_min_sketch current_time from_avro "
+    "from_csv from_xml histogram_numeric hll_sketch_agg hll_sketch_estimate hll_union hll_union_agg java_method "
+    "make_time parse_json randstr reflect schema_of_csv schema_of_variant schema_of_xml sentences to_avro to_csv "
+    "to_time to_variant_object to_xml try_parse_json try_reflect try_variant_get uniform variant_get xpath "
+    "xpath_boolean xpath_double xpath_float xpath_int xpath_long xpath_number xpath_short xpath_string";
 
 StatusOr<ExprPtr> BindDefinition(std::string_view name, const Definition& definition, Exprs args,
                                  const EvalContext& context) {
@@ -20,9 +30,11 @@ StatusOr<ExprPtr> BindDefinition(std::string_view name, const Definition& defini
   HEARTH_RETURN_IF_ERROR(
       call.CheckCount(declared - definition.optional_count, definition.variadic ? SIZE_MAX : declared));
   for (size_t i = 0; i < call.count(); ++i) {
-    if (call.args[i]->kind == ExprKind::kLambda && !definition.lambda_typer)
-      return call.Mismatch(i, "a value, not a lambda");
-    HEARTH_RETURN_IF_ERROR(call.Coerce(i, definition.params[std::min(i, declared - 1)]));
+    const Param param = definition.params[std::min(i, declared - 1)];
+    if (call.args[i]->kind == ExprKind::kLambda && (!definition.lambda_typer || param != Param::kAny)) {
+      return SqlError(kUnexpectedInputType, "Argument {} of `{}` cannot be a lambda.", i + 1, name);
+    }
+    HEARTH_RETURN_IF_ERROR(call.Coerce(i, param));
   }
   if (definition.binder) return definition.binder(call);
   const Type type = definition.result == Param::kAny ? call.type(0) : DefaultType(definition.result);
@@ -50,13 +62,17 @@ Function ToFunction(std::string_view name, const Definition& definition) {
 }
 
 void AddBuiltin(const Builtin& builtin, FunctionRegistry& registry) {
-  std::string_view names = builtin.names;
-  const std::string_view name = names.substr(0, names.find(' '));
+  const std::string_view name = builtin.names.substr(0, builtin.names.find(' '));
   registry.Add(std::string(name), ToFunction(name, builtin.definition), builtin.doc);
-  for (size_t space = 0; (space = names.find(' ')) != std::string_view::npos;) {
-    names.remove_prefix(space + 1);
-    registry.AddAlias(std::string(names.substr(0, names.find(' '))), name);
+  for (const std::string_view alias : absl::StrSplit(builtin.names.substr(name.size()), ' ', absl::SkipEmpty())) {
+    registry.AddAlias(std::string(alias), name);
   }
+}
+
+void AddUnsupported(std::string_view name, FunctionRegistry& registry) {
+  registry.Add(std::string(name), {.bind = [name](Exprs, const EvalContext&) -> StatusOr<ExprPtr> {
+                 return SqlError(kUnsupportedFeature, "Spark's function `{}` is not supported yet.", name);
+               }});
 }
 
 }  // namespace
@@ -73,6 +89,8 @@ std::span<const Family> Families() {
                                      SubstringFunctions(),
                                      SearchFunctions(),
                                      RegexFunctions(),
+                                     FormattingFunctions(),
+                                     EncodingFunctions(),
                                      DatePartFunctions(),
                                      DateArithmeticFunctions(),
                                      DateConversionFunctions(),
@@ -82,6 +100,10 @@ std::span<const Family> Families() {
                                      MapFunctions(),
                                      StructFunctions(),
                                      LambdaFunctions(),
+                                     JsonPathFunctions(),
+                                     JsonFunctions(),
+                                     HashFunctions(),
+                                     UrlFunctions(),
                                      MiscellaneousFunctions(),
                                      BasicAggregates(),
                                      StatisticalAggregates(),
@@ -97,6 +119,7 @@ const FunctionRegistry& Builtins() {
     for (const Family& family : Families()) {
       for (const Builtin& builtin : family.functions) AddBuiltin(builtin, *registry);
     }
+    for (const std::string_view name : absl::StrSplit(kUnsupported, ' ')) AddUnsupported(name, *registry);
     return registry;
   }();
   return *kRegistry;

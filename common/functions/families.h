@@ -28,6 +28,7 @@ Family ArraySetFunctions();
 Family MapFunctions();
 Family StructFunctions();
 Family LambdaFunctions();
+Family JsonPathFunctions();
 Family JsonFunctions();
 Family HashFunctions();
 Family UrlFunctions();

@@ -128,9 +128,15 @@ StatusOr<ExprPtr> MakePercentile(Call& call, ExprPtr weight, bool descending, co
 
 Type ExactResult(const Call& call) { return IsAnsiInterval(call.type(0)) ? call.type(0).id() : TypeId::kDouble; }
 
+StatusOr<int64_t> CheckWeight(int64_t weight) {
+  if (weight >= 0) return weight;
+  return SqlError(kInvalidParameter, "A weight of `percentile` is {}, and may not be negative.", weight);
+}
+
 StatusOr<ExprPtr> BindPercentile(Call& call) {
   if (call.count() == 1) call.args.push_back(MakeLiteral(TypeId::kDouble, Value::Real(0.5)));
-  return MakePercentile(call, call.count() == 3 ? call.args[2] : MakeLong(1), false, ExactResult(call));
+  if (call.count() == 2) return MakePercentile(call, MakeLong(1), false, ExactResult(call));
+  return MakePercentile(call, MakeCall("check_weight", TypeId::kLong, {call.args[2]}, true), false, ExactResult(call));
 }
 
 StatusOr<ExprPtr> BindOrdered(Call& call) {
@@ -152,6 +158,7 @@ constexpr Definition kOrdered =
     Takes(kNumericOrInterval, kAny, kBoolean).Optional(1).Aggregate(Accumulate<Samples>).BoundBy(BindOrdered);
 
 constexpr Builtin kFunctions[] = {
+    {"check_weight", Vectorize<CheckWeight>().Internal()},
     {"median",
      Takes(kNumericOrInterval).Aggregate(Accumulate<Samples>).BoundBy(BindPercentile),
      {"The middle value.", "median(x)", "2.0"}},

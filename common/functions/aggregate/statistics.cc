@@ -63,6 +63,18 @@ struct CoMoments {
   void Finish(const Expr& call, ColumnBuilder& out) const;
 };
 
+struct Product {
+  Result product;
+
+  void Add(const Row& row) {
+    if (!row.IsNull(0)) product = product.value_or(1) * row.Real(0);
+  }
+  void Merge(Product& other, const Expr&) {
+    if (other.product) product = product.value_or(1) * *other.product;
+  }
+  void Finish(const Expr&, ColumnBuilder& out) const { AppendResult(product, out); }
+};
+
 Result Ratio(double a, double b) { return b == 0 ? Result() : a / b; }
 
 Result StatisticOf(const Moments& m, std::string_view name) {
@@ -100,6 +112,7 @@ constexpr Builtin kFunctions[] = {
     {"var_pop", kOfOne, {"The population variance.", "round(var_pop(x), 2)", "4.67"}},
     {"skewness", kOfOne, {"The skewness.", "round(skewness(x), 2)", "0.6"}},
     {"kurtosis", kOfOne, {"The excess kurtosis.", "round(kurtosis(x), 2)", "-1.5"}},
+    {"product", Takes(kDouble).Aggregate(Accumulate<Product>), {"The product.", "product(x)", "12.0"}},
     {"corr", kOfTwo, {"Pearson's correlation.", "round(corr(x, y), 2)", "0.94"}},
     {"covar_samp", kOfTwo, {"The sample covariance.", "covar_samp(x, y)", "25.0"}},
     {"covar_pop", kOfTwo, {"The population covariance.", "round(covar_pop(x, y), 2)", "16.67"}},

@@ -21,6 +21,13 @@ std::string_view TakeCharacter(std::string_view& text);
 char32_t TakeCodePoint(std::string_view& text);
 void AppendCodePoint(char32_t code_point, std::string& out);
 
+// The halves in which UTF-16 writes a large code point.
+constexpr bool IsHighSurrogate(char32_t unit) { return unit >> 10 == 0xD800 >> 10; }
+constexpr bool IsLowSurrogate(char32_t unit) { return unit >> 10 == 0xDC00 >> 10; }
+constexpr char32_t JoinSurrogates(char32_t high, char32_t low) {
+  return 0x10000 + ((high & 0x3FF) << 10 | (low & 0x3FF));
+}
+
 bool IsValidUtf8(std::string_view text);
 std::string MakeValidUtf8(std::string_view text);
 

@@ -1,8 +1,8 @@
 #include "common/sources/parquet/spark_schema.h"
 
 #include "absl/strings/str_cat.h"
+#include "common/functions/text/json_document.h"
 #include "common/functions/text/values.h"
-#include "common/sources/text/json_document.h"
 
 namespace hearth {
 namespace {

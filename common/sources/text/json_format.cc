@@ -151,8 +151,14 @@ class Json : public LineFormat {
     OptionReader reader(layout.options);
     JsonOptions options = JsonOptions::From(reader, layout, context);
     options.spelling.infers_dates = false;
-    const JsonShape::Rules rules{options.spelling, reader.Flag("primitivesAsString"), reader.Flag("prefersDecimal"),
-                                 reader.Flag("inferTimestamp")};
+    JsonShape::Rules rules{reader.Flag("primitivesAsString"), reader.Flag("prefersDecimal")};
+    if (reader.Flag("inferTimestamp")) {
+      rules.is_timestamp = [&options](std::string_view text) {
+        TypeGuess guess;
+        guess.Observe(text, options.spelling);
+        return guess.type().Is(TypeId::kTimestamp);
+      };
+    }
     HEARTH_RETURN_IF_ERROR(reader.status());
     if (!layout.inferred) return CheckTypes(layout.schema, "JSON", IsJsonType);
     HEARTH_ASSIGN_OR_RETURN(const Survey survey, SurveyFiles(files, layout.options, options, rules));

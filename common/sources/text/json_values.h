@@ -1,10 +1,8 @@
 #pragma once
 
-#include <map>
-
 #include "absl/container/flat_hash_map.h"
+#include "common/functions/text/json_shape.h"
 #include "common/sources/text/fields.h"
-#include "common/sources/text/json_document.h"
 
 namespace hearth {
 
@@ -38,31 +36,6 @@ class JsonConverter {
   absl::flat_hash_map<std::string, size_t> positions_;
   std::vector<std::optional<JsonValue>> members_;
   std::string scratch_;
-};
-
-// Finds the type that holds some JSON values.
-class JsonShape {
- public:
-  struct Rules {
-    const FieldSpelling& spelling;
-    bool primitives_as_strings = false;
-    bool prefers_decimal = false;
-    bool infers_timestamps = false;
-  };
-
-  void Observe(JsonValue value, const Rules& rules);
-  void Merge(const JsonShape& other);
-  // Struct fields are sorted by name. Nothing for a struct with no fields, which Spark leaves out.
-  std::optional<Type> type() const;
-
- private:
-  void Widen(TypeId id);
-  void ObserveNumber(JsonValue value, const Rules& rules);
-
-  TypeId id_ = TypeId::kVoid;
-  int whole_digits_ = 0;
-  int scale_ = 0;
-  std::map<std::string, JsonShape, std::less<>> children_;  // An array has one, with an empty name.
 };
 
 void AppendJson(const Column& column, size_t row, const Type& type, const FieldSpelling& spelling, bool skip_nulls,

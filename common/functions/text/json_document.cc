@@ -1,4 +1,4 @@
-#include "common/sources/text/json_document.h"
+#include "common/functions/text/json_document.h"
 
 #include <utf8proc.h>
 

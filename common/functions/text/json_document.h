@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -68,10 +69,17 @@ class JsonValue {
 
 class JsonDocument {
  public:
-  explicit JsonDocument(JsonDialect dialect) : dialect_(dialect) {}
+  explicit JsonDocument(JsonDialect dialect = {}) : dialect_(dialect) {}
 
   // Any number of values, in under 4 GB of text that must outlive them. Returns false on bad syntax.
   bool Parse(std::string_view text);
+  // The first of them, or nothing if there is none or the syntax is bad.
+  std::optional<JsonValue> ParseFirst(std::string_view text) {
+    tokens_.Clear();
+    next_ = text.data();
+    end_ = next_ + text.size();
+    return ParseValue(0) ? std::optional(JsonValue(tokens_.data())) : std::nullopt;
+  }
   // Where the last Parse stopped.
   const char* position() const { return next_; }
 

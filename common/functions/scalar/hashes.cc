@@ -1,0 +1,145 @@
+#include <openssl/evp.h>
+#include <xxhash.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/strings/escaping.h"
+#include "common/functions/families.h"
+#include "common/functions/murmur3.h"
+
+namespace hearth {
+namespace {
+
+using enum Param;
+
+constexpr ErrorClass kMapNotHashable{"DATATYPE_MISMATCH.HASH_MAP_TYPE", "42K09", ErrorKind::kAnalysis};
+
+// Spark mixes in each of the last bytes as a whole, signed word.
+uint64_t Murmur3(std::string_view bytes, uint64_t seed) {
+  auto hash = static_cast<uint32_t>(seed);
+  size_t i = 0;
+  for (uint32_t word = 0; i + sizeof(word) <= bytes.size(); i += sizeof(word)) {
+    std::memcpy(&word, bytes.data() + i, sizeof(word));
+    hash = MurmurMix(hash, word);
+  }
+  for (; i < bytes.size(); ++i) hash = MurmurMix(hash, static_cast<int8_t>(bytes[i]));
+  return MurmurFinish(hash, bytes.size());
+}
+
+uint64_t XxHash64(std::string_view bytes, uint64_t seed) { return XXH64(bytes.data(), bytes.size(), seed); }
+
+using Hasher = uint64_t (*)(std::string_view bytes, uint64_t seed);
+
+template <typename T>
+uint64_t HashNumber(Hasher hasher, T number, uint64_t seed) {
+  return hasher({reinterpret_cast<const char*>(&number), sizeof(number)}, seed);
+}
+
+uint64_t HashInteger(Hasher hasher, Int128 value, const Type& type, uint64_t seed) {
+  if (type.Is(TypeId::kCalendarInterval)) {
+    const CalendarInterval interval = CalendarInterval::Unpack(value);
+    return HashNumber(hasher, interval.months, HashNumber(hasher, interval.micros, seed));
+  }
+  if (type.precision() > 18) {
+    // As Java's BigInteger writes it: in as few bytes as keep the sign, the highest first.
+    std::string bytes;
+    do {
+      bytes.insert(bytes.begin(), static_cast<char>(value));
+      value >>= 8;
+    } while (value != static_cast<int8_t>(bytes[0]) >> 7);
+    return hasher(bytes, seed);
+  }
+  const bool is_long =
+      type.Is(TypeId::kDecimal) || type.Is(TypeId::kLong) || type.Is(TypeId::kDayTimeInterval) || IsAnyTimestamp(type);
+  return is_long ? HashNumber(hasher, static_cast<int64_t>(value), seed)
+                 : HashNumber(hasher, static_cast<int32_t>(value), seed);
+}
+
+// Each value is the seed of the next, and a NULL changes nothing.
+uint64_t HashValue(Hasher hasher, const Column& column, size_t row, const Type& type, uint64_t seed) {
+  if (column.IsNull(row)) return seed;
+  if (column.storage == Storage::kInteger) return HashInteger(hasher, column.IntegerAt(row), type, seed);
+  if (column.storage == Storage::kText) return hasher(column.TextAt(row), seed);
+  if (column.storage == Storage::kReal) {
+    const double value =
+        column.RealAt(row) == column.RealAt(row) ? column.RealAt(row) + 0.0 : std::numeric_limits<double>::quiet_NaN();
+    return type.Is(TypeId::kFloat) ? HashNumber(hasher, static_cast<float>(value), seed)
+                                   : HashNumber(hasher, value, seed);
+  }
+  if (column.storage == Storage::kList) {
+    const Elements elements = ElementsAt(column, row);
+    for (size_t i = elements.begin; i < elements.end; ++i)
+      seed = HashValue(hasher, elements.column, i, type.fields()[0].type, seed);
+    return seed;
+  }
+  for (size_t i = 0; i < type.fields().size(); ++i)
+    seed = HashValue(hasher, *column.flat().children[i], column.FlatRow(row), type.fields()[i].type, seed);
+  return seed;
+}
+
+template <typename Result, Hasher kHasher>
+Result HashArguments(const Row& row) {
+  uint64_t hash = 42;
+  for (size_t i = 0; i < row.count(); ++i) hash = HashValue(kHasher, row.column(i), row.index(), row.type(i), hash);
+  return static_cast<Result>(hash);
+}
+
+bool HasMap(const Type& type) {
+  return type.Is(TypeId::kMap) ||
+         std::any_of(type.fields().begin(), type.fields().end(), [](const Field& field) { return HasMap(field.type); });
+}
+
+StatusOr<ExprPtr> BindHash(Call& call) {
+  for (const ExprPtr& arg : call.args) {
+    if (HasMap(arg->type))
+      return SqlError(kMapNotHashable, "`{}` takes no maps, as equal maps may differ in order.", call.name());
+  }
+  return call.MakeNeverNull(call.name() == "hash" ? TypeId::kInt : TypeId::kLong);
+}
+
+StatusOr<std::string> Digest(Bytes input, const EVP_MD* algorithm) {
+  unsigned char digest[EVP_MAX_MD_SIZE];
+  unsigned size = 0;
+  if (!EVP_Digest(input.view.data(), input.view.size(), digest, &size, algorithm, nullptr)) {
+    return SqlError(kInternalError, "OpenSSL refused to compute {}.", EVP_MD_get0_name(algorithm));
+  }
+  return absl::BytesToHexString({reinterpret_cast<const char*>(digest), size});
+}
+
+StatusOr<std::string> Md5(Bytes input) { return Digest(input, EVP_md5()); }
+StatusOr<std::string> Sha1(Bytes input) { return Digest(input, EVP_sha1()); }
+
+StatusOr<std::optional<std::string>> Sha2(Bytes input, int32_t bits) {
+  if (bits == 0 || bits == 256) return Digest(input, EVP_sha256());
+  if (bits != 224 && bits != 384 && bits != 512) return std::nullopt;
+  return Digest(input, bits == 224 ? EVP_sha224() : bits == 384 ? EVP_sha384() : EVP_sha512());
+}
+
+int64_t Crc32(Bytes input) {
+  return static_cast<int64_t>(crc32_z(0, reinterpret_cast<const Bytef*>(input.view.data()), input.view.size()));
+}
+
+constexpr Definition kHash = Takes(kAny).Variadic().SeesNulls().BoundBy(BindHash);
+
+constexpr Builtin kFunctions[] = {
+    {"hash",
+     kHash.ByRow<HashArguments<int32_t, Murmur3>>(),
+     {"Spark's 32-bit hash of the arguments.", "hash(1)", "-559580957"}},
+    {"xxhash64",
+     kHash.ByRow<HashArguments<int64_t, XxHash64>>(),
+     {"Spark's 64-bit hash of the arguments.", "xxhash64(1)", "-6698625589789238999"}},
+    {"md5", Vectorize<Md5>(), {"The MD5 digest, in hexadecimal.", "left(md5('abc'), 8)", "90015098"}},
+    {"sha1 sha", Vectorize<Sha1>(), {"The SHA-1 digest.", "left(sha1('abc'), 8)", "a9993e36"}},
+    {"sha2",
+     Vectorize<Sha2>(),
+     {"The SHA-2 digest of 224, 256, 384 or 512 bits.", "left(sha2('abc', 256), 8)", "ba7816bf"}},
+    {"crc32", Vectorize<Crc32>(), {"The CRC-32 checksum.", "crc32('abc')", "891568578"}},
+};
+
+}  // namespace
+
+Family HashFunctions() { return {"Hashes", kFunctions}; }
+
+}  // namespace hearth
