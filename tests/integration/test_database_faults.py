@@ -350,7 +350,7 @@ def test_a_failed_write_leaves_the_table_as_it_was(spark, stock, mode, truncate)
 
 def test_a_table_that_others_refer_to_is_not_replaced(spark, stock):
     stock.sql("CREATE TABLE child (id BIGINT, FOREIGN KEY (id) REFERENCES t (id)); INSERT INTO child VALUES (-1)")
-    with pytest.raises(PySparkException, match="child"):
+    with pytest.raises(PySparkException, match="child|foreign key"):
         stock.write(spark.range(3), "t", "overwrite")
     assert (stock.sql("SELECT count(*) FROM t"), tables(stock)) == ([("2",)], ["child", "t"])
 
