@@ -2,67 +2,11 @@
 
 #include <algorithm>
 
-#include "common/plan/walk.h"
 #include "common/settings/settings.h"
 #include "master/stages/explain.h"
 
 namespace hearth {
 namespace {
-
-// The most keys that are sent to all workers so that they can drop rows early.
-constexpr double kMaxFilterRows = 2'000'000;
-constexpr char kRuntimeFilter[] = "RuntimeFilter";
-
-int PositionOf(const Attributes& columns, ColumnId id) {
-  const auto found = std::ranges::find(columns, id, &Attribute::id);
-  return found == columns.end() ? -1 : found - columns.begin();
-}
-
-// The keys in terms of the input of a node that computes `columns`. Those that are not plain columns become null.
-void TraceKeys(const std::vector<NamedExpr>& columns, Exprs& keys) {
-  for (ExprPtr& key : keys) {
-    if (!key) continue;
-    const auto found =
-        std::ranges::find_if(columns, [&](const auto& column) { return column.attribute.id == key->column; });
-    key = found != columns.end() && found->expr->is_column() ? found->expr : nullptr;
-  }
-}
-
-Exprs KeysWithin(const Attributes& columns, Exprs keys) {
-  for (ExprPtr& key : keys) {
-    if (key && (!key->is_column() || PositionOf(columns, key->column) < 0)) key = nullptr;
-  }
-  return keys;
-}
-
-// Applies `filter` to the input of the lowest aggregate that groups by some of `keys`. Null if there is none.
-PlanPtr FilterBelowAggregate(const PlanPtr& plan, Exprs keys,
-                             const std::function<PlanPtr(const PlanPtr&, const Exprs&)>& filter) {
-  keys = KeysWithin(plan->output, std::move(keys));
-  size_t inputs = 1;
-  const Aggregate* aggregate = plan->As<Aggregate>();
-  if (aggregate) {
-    TraceKeys(aggregate->keys, keys);
-  } else if (const auto* project = plan->As<Project>()) {
-    TraceKeys(project->columns, keys);
-  } else if (const auto* join = plan->As<Join>();
-             join && join->kind != JoinKind::kRight && join->kind != JoinKind::kFull) {
-    if (join->kind == JoinKind::kInner) inputs = 2;
-  } else if (!plan->As<Filter>()) {
-    return nullptr;
-  }
-  if (std::ranges::count(keys, nullptr) == keys.size()) return nullptr;
-
-  for (size_t i = 0; i < inputs; ++i) {
-    PlanPtr input = FilterBelowAggregate(plan->inputs[i], keys, filter);
-    if (!input && aggregate) input = filter(plan->input(), keys);
-    if (!input) continue;
-    Plans replaced = plan->inputs;
-    replaced[i] = std::move(input);
-    return WithInputs(plan, std::move(replaced));
-  }
-  return nullptr;
-}
 
 Exprs Pick(const Exprs& exprs, const std::vector<size_t>& positions) {
   Exprs picked;
@@ -81,9 +25,6 @@ JoinPlanner::JoinPlanner(StagePlanner& planner, const PlanPtr& plan, bool observ
 }
 
 StatusOr<Fragment> JoinPlanner::Run() {
-  // An optimized plan has no StageInput, so this is a join that FilterBy made.
-  if (plan_->inputs[kRight]->As<StageInput>()) return PlanRuntimeFilter();
-
   HEARTH_ASSIGN_OR_RETURN(const std::optional<WorkerId> sole, planner_.SoleWorker(plan_));
   if (sole) {
     HEARTH_RETURN_IF_ERROR(PlanBothSides());
@@ -93,7 +34,7 @@ StatusOr<Fragment> JoinPlanner::Run() {
 
   small_ = ChooseSmallSide();
   large_ = 1 - small_;
-  HEARTH_RETURN_IF_ERROR(PlanSide(small_, plan_->inputs[small_]));
+  HEARTH_RETURN_IF_ERROR(PlanSide(small_));
   if (PlacedKeys(small_)) {
     HEARTH_RETURN_IF_ERROR(PlanBothSides());
     if (Aligned()) return JoinInPlace();
@@ -147,49 +88,36 @@ bool JoinPlanner::ShouldBroadcast(double bytes, bool measured) {
 
 double JoinPlanner::EstimatedBytes(Side side) const { return planner_.estimator_.Of(plan_->inputs[side]).bytes(); }
 
-Status JoinPlanner::PlanSide(Side side, const PlanPtr& plan) {
+Status JoinPlanner::PlanSide(Side side) {
   if (sides_[side].plan) return OkStatus();
-  HEARTH_ASSIGN_OR_RETURN(sides_[side], planner_.Distribute(plan, observed_));
+  HEARTH_ASSIGN_OR_RETURN(sides_[side], planner_.Distribute(plan_->inputs[side], observed_));
   return OkStatus();
 }
 
 Status JoinPlanner::PlanBothSides() {
-  HEARTH_RETURN_IF_ERROR(PlanSide(kRight, plan_->inputs[kRight]));
-  return PlanSide(kLeft, plan_->inputs[kLeft]);
+  HEARTH_RETURN_IF_ERROR(PlanSide(kRight));
+  return PlanSide(kLeft);
+}
+
+Status JoinPlanner::FilterSide(Side side) {
+  HEARTH_ASSIGN_OR_RETURN(sides_[side], planner_.filters_.Apply(plan_->inputs[side], sides_[side]));
+  return OkStatus();
 }
 
 StatusOr<Fragment> JoinPlanner::PlanBySize() {
+  HEARTH_RETURN_IF_ERROR(FilterSide(small_));
   const StageRows small = graph_.Hold(sides_[small_]);
-
-  // The large side's stages start meanwhile, unless they stand to gain by waiting for the small side's keys.
-  PlanPtr large = plan_->inputs[large_];
-  bool filtered = false;
-  const auto unchanged = [](const PlanPtr& plan, const Exprs&) { return plan; };
-  if (!sides_[large_].plan && FilterBelowAggregate(large, keys_[large_], unchanged) && WorthFiltering(1)) {
-    HEARTH_ASSIGN_OR_RETURN(const RowsSize size, SizeOf(small));
-    filtered = WorthFiltering(size.rows);
-    const auto filter = [&](const PlanPtr& plan, const Exprs& keys) { return FilterBy(small, plan, keys); };
-    if (filtered) large = FilterBelowAggregate(large, keys_[large_], filter);
+  const bool only_matches_count = Replicable(large_) || join_.kind == JoinKind::kSemi;
+  if (only_matches_count && !MustReplicate() && planner_.context_.settings.optional_rewrites) {
+    planner_.filters_.Offer(plan_, small_, small);
   }
-  HEARTH_RETURN_IF_ERROR(PlanSide(large_, large));
+  // The large side's stages start while that one runs.
+  HEARTH_RETURN_IF_ERROR(PlanSide(large_));
 
-  HEARTH_ASSIGN_OR_RETURN(const std::optional<RowsSize> real, graph_.SizeOf(small));
-  HEARTH_ASSIGN_OR_RETURN(const RowsSize size, SizeOf(small));
-  if (ShouldBroadcast(size.bytes, real.has_value())) return JoinByBroadcast(small);
-
+  HEARTH_ASSIGN_OR_RETURN(const std::optional<RowsSize> size, graph_.SizeOf(small));
+  if (ShouldBroadcast(size ? size->bytes : EstimatedBytes(small_), size.has_value())) return JoinByBroadcast(small);
   sides_[small_] = graph_.ReadInPlace(small);
-  if (Aligned()) return JoinInPlace();
-  if (!filtered && !PlacedKeys(large_) && WorthFiltering(size.rows)) {
-    sides_[large_].plan = FilterBy(small, sides_[large_].plan, keys_[large_]);
-    graph_.NoteOn(sides_[large_].plan).name = kRuntimeFilter;
-  }
-  return JoinByShuffle();
-}
-
-StatusOr<RowsSize> JoinPlanner::SizeOf(const StageRows& small) {
-  HEARTH_ASSIGN_OR_RETURN(const std::optional<RowsSize> real, graph_.SizeOf(small));
-  if (real) return *real;
-  return RowsSize{planner_.estimator_.Of(plan_->inputs[small_]).rows, EstimatedBytes(small_)};
+  return Aligned() ? JoinInPlace() : JoinByShuffle();
 }
 
 std::optional<std::vector<size_t>> JoinPlanner::PlacedKeys(Side side) const {
@@ -204,46 +132,6 @@ bool JoinPlanner::Aligned() const {
   if (left.on_one_worker()) return true;
   const auto placed = PlacedKeys(kLeft);
   return placed && placed == PlacedKeys(kRight) && left.hash->owners == right.hash->owners;
-}
-
-bool JoinPlanner::WorthFiltering(double rows) const {
-  const bool only_matches_count = Replicable(large_) || join_.kind == JoinKind::kSemi;
-  if (!only_matches_count || MustReplicate() || rows > kMaxFilterRows ||
-      !planner_.context_.settings.optional_rewrites) {
-    return false;
-  }
-  const PlanPtr& large = plan_->inputs[large_];
-  const Estimate& estimate = planner_.estimator_.Of(large);
-  double domain = 1;
-  for (const ExprPtr& key : KeysWithin(large->output, keys_[large_])) {
-    if (key) domain *= estimate.columns[PositionOf(large->output, key->column)].domain;
-  }
-  return 2 * rows < domain && 2 * rows < estimate.rows;
-}
-
-PlanPtr JoinPlanner::FilterBy(const StageRows& small, const PlanPtr& plan, const Exprs& keys) {
-  Join filter{.kind = JoinKind::kSemi};
-  std::vector<int> columns;
-  Attributes output;
-  Substitutions renamed;
-  for (size_t i = 0; i < keys.size(); ++i) {
-    if (!keys[i]) continue;
-    for (Attribute column : FreeColumns(*keys_[small_][i])) {
-      const ColumnId id = std::exchange(column.id, NewColumnId());
-      if (!renamed.emplace(id, MakeColumnRef(column)).second) continue;
-      columns.push_back(PositionOf(small.origin.plan->output, id));
-      output.push_back(std::move(column));
-    }
-    filter.keys.push_back({keys[i], Substitute(keys_[small_][i], renamed), join_.keys[i].nulls_equal});
-  }
-  return MakePlan(std::move(filter), {plan, graph_.Broadcast(small, std::move(columns), std::move(output))});
-}
-
-StatusOr<Fragment> JoinPlanner::PlanRuntimeFilter() {
-  HEARTH_ASSIGN_OR_RETURN(Fragment fragment, planner_.Distribute(plan_->inputs[kLeft], observed_));
-  fragment.plan = MakePlan(join_, {fragment.plan, plan_->inputs[kRight]});
-  graph_.NoteOn(fragment.plan).name = kRuntimeFilter;
-  return fragment;
 }
 
 StatusOr<Fragment> JoinPlanner::JoinInPlace() {
@@ -282,6 +170,7 @@ StatusOr<Fragment> JoinPlanner::JoinByShuffle() {
     const auto placed = PlacedKeys(stays);
     if (!placed) continue;
     const Side moves = 1 - stays;
+    HEARTH_RETURN_IF_ERROR(FilterSide(moves));
     const WorkerIds& owners = sides_[stays].hash->owners;
     Repartition how = planner_.ImplicitHash(Pick(keys_[moves], *placed), observed_);
     how.partitions = owners.size();
@@ -291,8 +180,10 @@ StatusOr<Fragment> JoinPlanner::JoinByShuffle() {
   }
 
   std::vector<StageRows> rows;
-  for (const Side side : {kLeft, kRight})
+  for (const Side side : {kLeft, kRight}) {
+    HEARTH_RETURN_IF_ERROR(FilterSide(side));
     rows.push_back(graph_.Shuffle(sides_[side], planner_.ImplicitHash(keys_[side], observed_)));
+  }
   // A bucket of one side can be spread if each of its readers may get that whole bucket of the other.
   const Side spread = Replicable(1 - streamed()) ? streamed() : 1 - streamed();
   HEARTH_ASSIGN_OR_RETURN(const BucketPlan buckets,

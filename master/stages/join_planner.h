@@ -27,20 +27,16 @@ class JoinPlanner {
   bool ShouldBroadcast(double bytes, bool measured);
   double EstimatedBytes(Side side) const;
 
-  Status PlanSide(Side side, const PlanPtr& plan);
+  Status PlanSide(Side side);
   Status PlanBothSides();
+  // Before the side is sent anywhere.
+  Status FilterSide(Side side);
   // Holds the small side, so that its real size decides.
   StatusOr<Fragment> PlanBySize();
-  StatusOr<RowsSize> SizeOf(const StageRows& small);
+
   // The keys on which a side is already spread, if it is.
   std::optional<std::vector<size_t>> PlacedKeys(Side side) const;
   bool Aligned() const;
-
-  // Whether the large side has far more keys than the small side has `rows`, and may lose those that do not match.
-  bool WorthFiltering(double rows) const;
-  // Keeps the rows of `plan` whose `keys`, one for each of the join's or null, are among those of `small`.
-  PlanPtr FilterBy(const StageRows& small, const PlanPtr& plan, const Exprs& keys);
-  StatusOr<Fragment> PlanRuntimeFilter();
 
   StatusOr<Fragment> JoinInPlace();
   StatusOr<Fragment> JoinOnOneWorker();

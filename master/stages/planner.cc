@@ -18,12 +18,6 @@ constexpr int64_t kMaxSampleRows = 100'000;
 // Buckets that no user sees only need to be enough to balance the workers.
 constexpr int64_t kMaxHiddenBuckets = 4096;
 
-bool DependsOnPosition(const ExprPtr& expr) {
-  return AnyNode(*expr, [](const Expr& node) {
-    return !node.deterministic || node.IsCall("spark_partition_id") || node.IsCall("monotonically_increasing_id");
-  });
-}
-
 // Whether the partitions of a node's inputs can be seen, given whether its own can.
 bool InputsObserved(const Plan& plan, bool observed) {
   if (const auto* sort = plan.As<Sort>(); sort && !sort->global) return true;
@@ -109,7 +103,7 @@ StatusOr<Fragment> StagePlanner::Distribute(const PlanPtr& plan, bool observed) 
 
   HEARTH_ASSIGN_OR_RETURN(Fragment input, Distribute(plan->input(), inputs_observed));
   if (const auto* project = plan->As<Project>()) return WithAliases(input.With(*project), project->columns);
-  if (const auto* aggregate = plan->As<Aggregate>()) return PlanAggregate(*aggregate, input, observed);
+  if (plan->As<Aggregate>()) return PlanAggregate(*plan, std::move(input), observed);
   if (const auto* window = plan->As<Window>()) return PlanWindow(*window, std::move(input), observed);
   if (const auto* sort = plan->As<Sort>()) return PlanSort(*sort, std::move(input), observed);
   if (const auto* limit = plan->As<Limit>()) return PlanLimit(*limit, std::move(input), observed);
@@ -227,11 +221,16 @@ StatusOr<Fragment> StagePlanner::PlanUnion(const PlanPtr& plan, bool observed) {
   return all;
 }
 
-StatusOr<Fragment> StagePlanner::PlanAggregate(const Aggregate& aggregate, const Fragment& input, bool observed) {
+StatusOr<Fragment> StagePlanner::PlanAggregate(const Plan& plan, Fragment input, bool observed) {
+  const Aggregate& aggregate = *plan.As<Aggregate>();
   if (aggregate.partial) return WithAggregate(input, aggregate);
   const Exprs keys = ExprsIn(aggregate.keys);
+  const bool in_place = input.Clusters(keys);
+  if (!in_place) {
+    HEARTH_ASSIGN_OR_RETURN(input, filters_.Apply(plan.input(), std::move(input)));
+  }
   Fragment result;
-  if (input.on_one_worker() || (input.hash && input.hash->Match(keys))) {
+  if (in_place) {
     NoteSkipped(input, ImplicitHash(keys, observed));
     result = WithAggregate(input, aggregate);
     if (!input.on_one_worker()) return result;
@@ -325,7 +324,7 @@ Fragment StagePlanner::PlanCoalesce(const Repartition& how, const Fragment& inpu
 StatusOr<Fragment> StagePlanner::Cluster(const Fragment& input, const Exprs& keys, bool observed) {
   if (keys.empty()) return Gather(input);
   const Repartition how = ImplicitHash(keys, observed);
-  if (input.on_one_worker() || (input.hash && input.hash->Match(keys))) {
+  if (input.Clusters(keys)) {
     if (input.on_one_worker() && Exact(observed)) return WithLocalRepartition(input, how);
     NoteSkipped(input, how);
     return input;

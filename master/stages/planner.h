@@ -1,6 +1,6 @@
 #pragma once
 
-#include "master/optimizer/estimate.h"
+#include "master/stages/runtime_filters.h"
 #include "master/stages/stage_graph.h"
 
 namespace hearth {
@@ -44,7 +44,7 @@ class StagePlanner {
   Fragment PlanCacheScan(CacheScan scan);
   StatusOr<Fragment> PlanShared(const PlanPtr& plan, bool observed);
   StatusOr<Fragment> PlanUnion(const PlanPtr& plan, bool observed);
-  StatusOr<Fragment> PlanAggregate(const Aggregate& aggregate, const Fragment& input, bool observed);
+  StatusOr<Fragment> PlanAggregate(const Plan& plan, Fragment input, bool observed);
   StatusOr<Fragment> PlanWindow(const Window& window, Fragment input, bool observed);
   StatusOr<Fragment> PlanSort(Sort sort, Fragment input, bool observed);
   Fragment PlanLimit(const Limit& limit, Fragment input, bool observed);
@@ -72,6 +72,7 @@ class StagePlanner {
   const SourceContext context_;
   const PlannerOptions options_;
   Estimator estimator_;
+  RuntimeFilters filters_{graph_, estimator_};
   absl::flat_hash_map<PlanPtr, Fragment> leaves_;
   absl::flat_hash_map<PlanPtr, std::optional<WorkerId>> sole_workers_;
   absl::flat_hash_map<int64_t, StageRows> shared_;

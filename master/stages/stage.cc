@@ -21,6 +21,12 @@ void VisitFragment(const PlanPtr& fragment, const std::function<void(const PlanP
   Visit(fragment, visit, shared);
 }
 
+bool DependsOnPosition(const ExprPtr& expr) {
+  return AnyNode(*expr, [](const Expr& node) {
+    return !node.deterministic || node.IsCall("spark_partition_id") || node.IsCall("monotonically_increasing_id");
+  });
+}
+
 std::vector<int> AllFields(size_t count) {
   std::vector<int> fields(count);
   std::iota(fields.begin(), fields.end(), 0);

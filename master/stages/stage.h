@@ -121,6 +121,8 @@ class StageRunner {
 
 // Calls `visit` on the nodes of a fragment in the order of their metrics: pre-order, with each shared input once.
 void VisitFragment(const PlanPtr& fragment, const std::function<void(const PlanPtr&)>& visit);
+// Whether its value would change if its row were moved.
+bool DependsOnPosition(const ExprPtr& expr);
 // 0, 1, 2 and so on.
 std::vector<int> AllFields(size_t count);
 // Absent unless the node reads one of its task's inputs.

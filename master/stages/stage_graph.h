@@ -15,6 +15,8 @@ struct Fragment {
   std::optional<HashLayout> hash;
 
   bool on_one_worker() const { return workers.size() == 1; }
+  // Whether rows that agree on `keys` are on one worker.
+  bool Clusters(const Exprs& keys) const { return on_one_worker() || (hash && hash->Match(keys)); }
   // The same placement, with one more node on top.
   Fragment With(PlanNode node) const { return {MakePlan(std::move(node), {plan}), workers, partitions, hash}; }
 };
