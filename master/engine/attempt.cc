@@ -19,6 +19,11 @@ void Encode(const StageRead& read, proto::Selection& selection) {
   selection.set_stage(read.stage);
   selection.mutable_columns()->Add(read.columns.begin(), read.columns.end());
   selection.set_stride(read.stride);
+  if (read.values) {
+    selection.mutable_values()->set_column(read.values->column);
+    selection.mutable_values()->set_min(read.values->min);
+    selection.mutable_values()->set_max(read.values->max);
+  }
   for (const BucketRange& range : read.ranges) {
     proto::BucketRange& message = *selection.add_ranges();
     message.set_begin(range.begin);
@@ -63,10 +68,10 @@ void Encode(const StageOutput& output, const Members& members, proto::Task& task
     fill.set_in_memory(cache->in_memory);
   } else if (const auto* job = std::get_if<WriteJob>(&output)) {
     ToProto(*job, task.mutable_write());
-  } else if (std::holds_alternative<ReturnRows>(output)) {
-    task.mutable_result();
+  } else if (const auto* hold = std::get_if<HoldRows>(&output)) {
+    task.mutable_hold()->mutable_ranged_columns()->Add(hold->ranged_columns.begin(), hold->ranged_columns.end());
   } else {
-    task.mutable_hold();
+    task.mutable_result();
   }
 }
 
@@ -78,6 +83,7 @@ StatusOr<TaskReport> Decode(const proto::TaskReply& reply) {
                                 part.batches_skipped(), part.spilled_bytes()});
   }
   for (const auto& fetch : reply.fetched()) report.fetched[fetch.input()] = {fetch.rows(), fetch.remote_bytes()};
+  for (const auto& range : reply.ranges()) report.ranges.push_back({range.column(), range.min(), range.max()});
   report.receipts.assign(reply.receipts().begin(), reply.receipts().end());
   if (reply.has_cache_report()) {
     HEARTH_ASSIGN_OR_RETURN(report.cached, FromProto(reply.cache_report()));

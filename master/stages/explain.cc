@@ -99,7 +99,12 @@ class TreeBuilder {
     Line line{"Exchange", "SinglePartition"};
     if (leaf.movement == Movement::kNone) line = {"HeldRows"};
     if (leaf.movement == Movement::kBroadcast) line = {"BroadcastExchange"};
-    if (leaf.movement == Movement::kShuffle) line.details = DescribePartitioning(*source.plan->As<Repartition>());
+    if (std::holds_alternative<ShuffleRows>(source.output)) {
+      line.details = DescribePartitioning(*source.plan->As<Repartition>());
+    } else if (leaf.movement == Movement::kShuffle) {
+      const int column = std::get<StageRead>(leaf.On(stage.workers[0])).values->column;
+      line.details = absl::StrCat("by the workers' ranges of ", PrintExpr(*MakeColumnRef(read.output[column])));
+    }
     line.remarks.push_back(absl::StrCat("from stage ", source.id, " on ", CountOf(source.workers.size(), "worker")));
     if (!reports_.empty()) {
       FetchReport total;

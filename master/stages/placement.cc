@@ -6,9 +6,6 @@
 namespace hearth {
 namespace {
 
-// Less than this is not worth another task.
-constexpr int64_t kMinTaskBytes = 128 << 10;
-
 // A hash depends on values alone, so a cast between integers leaves it as it was.
 std::optional<ColumnId> HashedColumn(const Expr& expr) {
   if (expr.is_column()) return expr.column;
@@ -148,6 +145,22 @@ BucketPlan BalanceBuckets(std::vector<int64_t> bytes, std::span<const int64_t> s
   if (!skewed.empty()) plan.workers = std::move(workers);
   plan.skewed = std::move(skewed);
   return plan;
+}
+
+std::map<WorkerId, ValueRange> SplitByValue(const std::map<WorkerId, ValueRange>& held) {
+  std::vector<std::pair<WorkerId, ValueRange>> ordered(held.begin(), held.end());
+  std::ranges::sort(ordered, {}, [](const auto& entry) { return entry.second.min; });
+  std::map<WorkerId, ValueRange> shares;
+  for (size_t i = 0; i < ordered.size(); ++i) {
+    const auto& [worker, range] = ordered[i];
+    ValueRange& share = shares[worker] = {.column = range.column};
+    if (i > 0) share.min = range.min;
+    if (i + 1 == ordered.size()) break;
+    const int64_t next = ordered[i + 1].second.min;
+    if (10 * (Int128{range.max} - next) >= Int128{range.max} - range.min || next == range.min) return {};
+    share.max = next - 1;
+  }
+  return shares;
 }
 
 WorkerIds SortedDistinct(WorkerIds workers) {

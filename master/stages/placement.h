@@ -6,6 +6,9 @@
 
 namespace hearth {
 
+// Less than this is not worth another task.
+inline constexpr int64_t kMinTaskBytes = 128 << 10;
+
 // Says that each row is on the worker that owns the bucket of its keys' hash.
 struct HashLayout {
   std::vector<std::vector<ColumnId>> keys;  // For each key, the columns that hold it.
@@ -49,6 +52,10 @@ WorkerIds SpreadEvenly(int32_t buckets, const WorkerIds& workers);
 // From real sizes. Uses only as many of `workers`, from the front, as the data is worth. A bucket is skewed if it is
 // too large in `splittable_bytes`, which is the part of `bytes` that may be spread, or empty.
 BucketPlan BalanceBuckets(std::vector<int64_t> bytes, std::span<const int64_t> splittable_bytes, WorkerIds workers);
+
+// If the workers' ranges of one column barely overlap, ranges that cover all integers and leave nearly every row where
+// it is. Otherwise empty.
+std::map<WorkerId, ValueRange> SplitByValue(const std::map<WorkerId, ValueRange>& held);
 
 WorkerIds SortedDistinct(WorkerIds workers);
 

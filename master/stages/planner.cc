@@ -15,6 +15,8 @@ namespace {
 constexpr double kMaxGatheredSortBytes = 2 << 20;
 constexpr int64_t kSampleRowsPerRange = 200;
 constexpr int64_t kMaxSampleRows = 100'000;
+// With fewer distinct keys it is not worth finding out whether they came in order.
+constexpr double kMinOrderedKeys = 100'000;
 // Buckets that no user sees only need to be enough to balance the workers.
 constexpr int64_t kMaxHiddenBuckets = 4096;
 
@@ -103,7 +105,7 @@ StatusOr<Fragment> StagePlanner::Distribute(const PlanPtr& plan, bool observed) 
 
   HEARTH_ASSIGN_OR_RETURN(Fragment input, Distribute(plan->input(), inputs_observed));
   if (const auto* project = plan->As<Project>()) return WithAliases(input.With(*project), project->columns);
-  if (plan->As<Aggregate>()) return PlanAggregate(*plan, std::move(input), observed);
+  if (plan->As<Aggregate>()) return PlanAggregate(plan, std::move(input), observed);
   if (const auto* window = plan->As<Window>()) return PlanWindow(*window, std::move(input), observed);
   if (const auto* sort = plan->As<Sort>()) return PlanSort(*sort, std::move(input), observed);
   if (const auto* limit = plan->As<Limit>()) return PlanLimit(*limit, std::move(input), observed);
@@ -221,13 +223,13 @@ StatusOr<Fragment> StagePlanner::PlanUnion(const PlanPtr& plan, bool observed) {
   return all;
 }
 
-StatusOr<Fragment> StagePlanner::PlanAggregate(const Plan& plan, Fragment input, bool observed) {
-  const Aggregate& aggregate = *plan.As<Aggregate>();
+StatusOr<Fragment> StagePlanner::PlanAggregate(const PlanPtr& plan, Fragment input, bool observed) {
+  const Aggregate& aggregate = *plan->As<Aggregate>();
   if (aggregate.partial) return WithAggregate(input, aggregate);
   const Exprs keys = ExprsIn(aggregate.keys);
   const bool in_place = input.Clusters(keys);
   if (!in_place) {
-    HEARTH_ASSIGN_OR_RETURN(input, filters_.Apply(plan.input(), std::move(input)));
+    HEARTH_ASSIGN_OR_RETURN(input, filters_.Apply(plan->input(), std::move(input)));
   }
   Fragment result;
   if (in_place) {
@@ -235,8 +237,8 @@ StatusOr<Fragment> StagePlanner::PlanAggregate(const Plan& plan, Fragment input,
     result = WithAggregate(input, aggregate);
     if (!input.on_one_worker()) return result;
   } else if (const std::optional<SplitAggregate> split = SplitInTwo(aggregate)) {
-    HEARTH_ASSIGN_OR_RETURN(const Fragment partials,
-                            Cluster(WithAggregate(input, split->partial), ExprsIn(split->merge.keys), observed));
+    HEARTH_ASSIGN_OR_RETURN(const Fragment partials, ClusterPartials(WithAggregate(input, split->partial),
+                                                                     ExprsIn(split->merge.keys), plan, observed));
     result = WithAggregate(partials, split->merge);
     if (!split->finish.empty()) result = WithAliases(result.With(Project{split->finish}), split->finish);
   } else {
@@ -332,6 +334,27 @@ StatusOr<Fragment> StagePlanner::Cluster(const Fragment& input, const Exprs& key
   const StageRows rows = graph_.Shuffle(input, how);
   HEARTH_ASSIGN_OR_RETURN(const BucketPlan plan, PlanBuckets({rows}, observed));
   return ReadHashed(rows, plan);
+}
+
+StatusOr<Fragment> StagePlanner::ClusterPartials(const Fragment& partials, const Exprs& keys, const PlanPtr& aggregate,
+                                                 bool observed) {
+  HoldRows hold;
+  for (int key = 0; context_.settings.adaptive && key < keys.size(); ++key) {
+    const Type& type = keys[key]->type;
+    const bool is_integer = type.storage() == Storage::kInteger && type.range().FitsIn<int64_t>();
+    if (is_integer && estimator_.Of(aggregate).columns[key].distinct >= kMinOrderedKeys)
+      hold.ranged_columns.push_back(key);
+  }
+  if (hold.ranged_columns.empty() || !graph_.runs()) return Cluster(partials, keys, observed);
+
+  const StageRows rows = graph_.Submit(partials, std::move(hold));
+  HEARTH_ASSIGN_OR_RETURN(const std::optional<RowsSize> size, graph_.SizeOf(rows));
+  if (size->bytes < 2 * kMinTaskBytes) return graph_.Gather(rows, partials.workers[0]);
+  HEARTH_ASSIGN_OR_RETURN(const auto ranges, graph_.RangesOf(rows));
+  for (const auto& [column, held] : ranges) {
+    if (const auto shares = SplitByValue(held); shares.size() > 1) return graph_.ReadByValue(rows, shares);
+  }
+  return Cluster(graph_.ReadInPlace(rows), keys, observed);
 }
 
 Fragment StagePlanner::Gather(const Fragment& input) {

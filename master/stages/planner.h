@@ -44,7 +44,7 @@ class StagePlanner {
   Fragment PlanCacheScan(CacheScan scan);
   StatusOr<Fragment> PlanShared(const PlanPtr& plan, bool observed);
   StatusOr<Fragment> PlanUnion(const PlanPtr& plan, bool observed);
-  StatusOr<Fragment> PlanAggregate(const Plan& plan, Fragment input, bool observed);
+  StatusOr<Fragment> PlanAggregate(const PlanPtr& plan, Fragment input, bool observed);
   StatusOr<Fragment> PlanWindow(const Window& window, Fragment input, bool observed);
   StatusOr<Fragment> PlanSort(Sort sort, Fragment input, bool observed);
   Fragment PlanLimit(const Limit& limit, Fragment input, bool observed);
@@ -53,6 +53,9 @@ class StagePlanner {
 
   // Brings rows that agree on `keys` to one worker; with no keys, all rows.
   StatusOr<Fragment> Cluster(const Fragment& input, const Exprs& keys, bool observed);
+  // The same for partial aggregates. If the data came in the order of a key, few of them need to move.
+  StatusOr<Fragment> ClusterPartials(const Fragment& partials, const Exprs& keys, const PlanPtr& aggregate,
+                                     bool observed);
   Fragment Gather(const Fragment& input);
   // `how.partitions` must be set. With `exact`, each bucket becomes a partition.
   StatusOr<Fragment> ShuffleByRange(const Fragment& input, const Repartition& how, bool exact);

@@ -26,12 +26,21 @@ struct BucketRange {
   bool operator==(const BucketRange&) const = default;
 };
 
+// Bounds on the integers in one column, both included.
+struct ValueRange {
+  int column = 0;
+  int64_t min = std::numeric_limits<int64_t>::min();
+  int64_t max = std::numeric_limits<int64_t>::max();
+  bool operator==(const ValueRange&) const = default;
+};
+
 struct StageRead {
   int32_t stage = 0;
   std::vector<int> columns;
   WorkerIds sources;
   std::vector<BucketRange> ranges;
-  int64_t stride = 1;  // Only every so many rows.
+  int64_t stride = 1;                // Only every so many rows.
+  std::optional<ValueRange> values;  // Only these rows. NULL counts as the least integer.
 };
 
 struct CacheRead {
@@ -58,7 +67,9 @@ struct Leaf {
 };
 
 // Where a stage's rows go.
-struct HoldRows {};
+struct HoldRows {
+  std::vector<int> ranged_columns;  // Tasks that have rows report their ranges.
+};
 struct ShuffleRows {  // By the Repartition at the root of the plan.
   std::optional<StageRead> sample;
 };
@@ -106,6 +117,7 @@ struct TaskReport {
   std::map<int32_t, FetchReport> fetched;  // By `input`.
   CacheFillReport cached;
   std::vector<std::string> receipts;
+  std::vector<ValueRange> ranges;
 };
 using StageReport = std::map<WorkerId, TaskReport>;
 

@@ -63,6 +63,16 @@ StatusOr<std::vector<int64_t>> StageGraph::BucketBytesOf(const StageRows& rows) 
   return bytes;
 }
 
+StatusOr<std::map<int, std::map<WorkerId, ValueRange>>> StageGraph::RangesOf(const StageRows& rows) {
+  std::map<int, std::map<WorkerId, ValueRange>> ranges;
+  if (!runner_) return ranges;
+  HEARTH_ASSIGN_OR_RETURN(const StageReport* report, runner_->Await(rows.stage));
+  for (const auto& [worker, task] : *report) {
+    for (const ValueRange& range : task.ranges) ranges[range.column][worker] = range;
+  }
+  return ranges;
+}
+
 Fragment StageGraph::ReadInPlace(const StageRows& rows) {
   Leaf leaf;
   for (const WorkerId worker : rows.origin.workers) leaf.inputs[worker] = ReadFrom(worker, rows);
@@ -105,6 +115,20 @@ Fragment StageGraph::ReadBuckets(const StageRows& rows, const BucketPlan& plan, 
   }
   return {AddRead(rows, std::move(leaf), Movement::kShuffle, rows.origin.plan->output), plan.workers,
           plan.partitions()};
+}
+
+Fragment StageGraph::ReadByValue(const StageRows& rows, const std::map<WorkerId, ValueRange>& shares) {
+  Leaf leaf;
+  Fragment fragment{.partitions = 0};
+  for (const auto& [worker, share] : shares) {
+    StageRead read = ReadOf(rows);
+    read.ranges[0].partition = fragment.partitions++;
+    read.values = share;
+    leaf.inputs[worker] = std::move(read);
+    fragment.workers.push_back(worker);
+  }
+  fragment.plan = AddRead(rows, std::move(leaf), Movement::kShuffle, rows.origin.plan->output);
+  return fragment;
 }
 
 Fragment StageGraph::ReadMerged(const StageRows& rows, int32_t partitions) {

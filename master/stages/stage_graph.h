@@ -45,6 +45,7 @@ class StageGraph {
   // With no `runner` nothing runs, and no size is known.
   explicit StageGraph(StageRunner* runner) : runner_(runner) {}
 
+  bool runs() const { return runner_ != nullptr; }
   const std::deque<Stage>& stages() const { return stages_; }
   // Returns the `input` for its node.
   int32_t AddLeaf(Leaf leaf);
@@ -61,6 +62,8 @@ class StageGraph {
   // These wait for the stage. Absent, or empty, if nothing runs.
   StatusOr<std::optional<RowsSize>> SizeOf(const StageRows& rows);
   StatusOr<std::vector<int64_t>> BucketBytesOf(const StageRows& rows);
+  // Of each of the stage's `ranged_columns`, on the workers that have rows.
+  StatusOr<std::map<int, std::map<WorkerId, ValueRange>>> RangesOf(const StageRows& rows);
 
   // Each worker reads the held rows that it made.
   Fragment ReadInPlace(const StageRows& rows);
@@ -71,6 +74,7 @@ class StageGraph {
   // Whoever runs the node reads all rows of these columns, as `output`.
   PlanPtr Broadcast(const StageRows& rows, std::vector<int> columns, Attributes output);
   Fragment ReadBuckets(const StageRows& rows, const BucketPlan& plan, bool split_skewed = true);
+  Fragment ReadByValue(const StageRows& rows, const std::map<WorkerId, ValueRange>& shares);
   // Merges neighbouring partitions of held rows into `partitions`.
   Fragment ReadMerged(const StageRows& rows, int32_t partitions);
   // All rows and columns.

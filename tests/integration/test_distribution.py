@@ -135,6 +135,26 @@ def test_a_large_sort_is_spread_by_range_and_arrives_in_order(spark):
     assert len(tasks) == 2 and max(tasks) < 2 * min(tasks)
 
 
+def test_sorted_keys_are_grouped_where_they_are(spark):
+    spark.range(0, 900_002, 1, 2).selectExpr("if(id % 100000 = 0, NULL, id DIV 3) AS k").cache().createTempView("t")
+    query = "SELECT n, count(*) FROM (SELECT count(*) AS n FROM t GROUP BY k) GROUP BY n"
+    assert bag(spark.sql(query)) == [(1, 1), (2, 9), (3, 299_991), (10, 1)]
+    assert 0 < total(analyze(spark, query), "Shuffled") < 1000
+
+
+def test_a_selective_join_drops_rows_before_they_are_shuffled(spark):
+    spark.range(0, 600_000, 1, 4).selectExpr("id * 7 % 200000 AS k", "id AS v").cache().createTempView("t")
+    query = "SELECT sum(n) FROM (SELECT k, count(DISTINCT v) AS n FROM t GROUP BY k) JOIN range(0, 50, 1, 2) ON k = id"
+    assert one(spark.sql(query)) == 150
+    assert total(analyze(spark, query), "Shuffled") < 5000
+
+
+def test_a_limit_takes_rows_in_the_order_of_their_partitions(spark):
+    both = spark.range(0, 4, 1, 2).union(spark.range(10, 14, 1, 2))
+    assert rows(both.limit(5)) == [(0,), (1,), (2,), (3,), (10,)]
+    assert partition_sizes(both.limit(5)) == [5]
+
+
 def test_ids_stay_unique_after_every_kind_of_exchange(spark):
     spark.conf.set(THRESHOLD, -1)
     left, right = spark.range(0, 200_000, 1, 5), spark.range(100_000, 300_000, 1, 3)

@@ -9,7 +9,7 @@ import pytest
 from pyspark import StorageLevel
 from support import fails, one, rows, write
 
-ENDLESS = "SELECT sum(hash(id)) FROM range(0, 9000000000000, 1, 4)"
+ENDLESS = "SELECT max(id % 7) FROM range(0, 9000000000000, 1, 4)"
 
 
 def wait_until(condition):

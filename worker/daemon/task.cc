@@ -97,6 +97,14 @@ class TaskRun {
     CollectSink sink;
     HEARTH_RETURN_IF_ERROR(Execute(plan, sink));
     HEARTH_ASSIGN_OR_RETURN(exchange::HeldRows held, exchange::Hold(sink.TakeBatches(), plan->output, resources_.pool));
+    for (const int column : task_.hold().ranged_columns()) {
+      if (held.rows == 0) break;
+      HEARTH_ASSIGN_OR_RETURN(const Range range, exchange::RangeOf(held, column));
+      proto::ValueRange& report = *reply_.add_ranges();
+      report.set_column(column);
+      report.set_min(static_cast<int64_t>(range.min));
+      report.set_max(static_cast<int64_t>(range.max));
+    }
     if (!task_.has_result() || held.bytes > kMaxInlineResultBytes) return Keep(std::move(held));
     reply_.set_rows(held.rows);
     for (const exchange::Chunk& chunk : held.chunks) {

@@ -110,11 +110,32 @@ Batch TakeSpans(const Batch& batch, const std::vector<RowSpan>& spans, int64_t f
   return Take(batch, rows);
 }
 
+// The range that a column carries may be that of all its neighbours.
+ColumnPtr WithTightRange(const ColumnPtr& column) {
+  return column->is_flat() ? MakeNarrowIntegers(column->size, column->width, column->data, column->nulls) : column;
+}
+
+Batch WithValuesIn(const Batch& batch, const proto::ValueRange& values) {
+  const ColumnPtr keys = WithTightRange(batch.columns[values.column()]);
+  const Column& column = *keys;
+  const Range wanted{values.min(), values.max()};
+  if (!column.may_have_nulls() && wanted.Contains(column.range)) return batch;
+  if (!column.may_have_nulls() && !wanted.Overlaps(column.range)) return {};
+  Array<RowIndex> rows;
+  for (size_t row = 0; row < batch.rows; ++row) {
+    const int64_t value = column.IsNull(row) ? INT64_MIN : column.Int64At(row);
+    if (values.min() <= value && value <= values.max()) rows.Push(row);
+  }
+  return rows.size() == batch.rows ? batch : Take(batch, rows);
+}
+
 Status Validate(const proto::Selection& selection, size_t columns) {
   const auto is_valid = [](const proto::BucketRange& range) {
     return range.begin() <= range.end() && range.piece() >= 0 && range.piece() < range.pieces();
   };
-  if (selection.stride() >= 1 && std::ranges::all_of(selection.ranges(), is_valid) &&
+  const bool has_column =
+      !selection.has_values() || static_cast<size_t>(selection.values().column()) < selection.columns_size();
+  if (selection.stride() >= 1 && has_column && std::ranges::all_of(selection.ranges(), is_valid) &&
       std::ranges::all_of(selection.columns(), [&](size_t column) { return column < columns; })) {
     return OkStatus();
   }
@@ -168,6 +189,16 @@ StatusOr<Batch> RangeBounds(const HeldBatches& sample, const Repartition& how, c
   return ChooseRangeBounds({std::move(values), rows.rows}, how.keys, *how.partitions);
 }
 
+StatusOr<Range> RangeOf(const HeldRows& held, size_t column) {
+  if (column >= held.columns) return SqlError(kInternalError, "A task's output has no column {}.", column);
+  Range range{INT64_MAX, INT64_MIN};
+  for (const Chunk& chunk : held.chunks) {
+    HEARTH_ASSIGN_OR_RETURN(const Batch batch, chunk.batch.Load());
+    range = range.Union(WithTightRange(batch.columns[column])->range);
+  }
+  return range;
+}
+
 Status Select(const HeldRows& held, size_t index, const proto::Selection& selection, std::vector<Piece>& pieces) {
   HEARTH_RETURN_IF_ERROR(Validate(selection, held.columns));
   const Chunk& chunk = held.chunks[index];
@@ -175,7 +206,8 @@ Status Select(const HeldRows& held, size_t index, const proto::Selection& select
   if (shares.empty()) return OkStatus();
   const RowSpan first = shares[0].spans[0];
   if (first.end - first.begin == chunk.batch.rows() && chunk.batch.rows() <= kMaxPieceRows && selection.stride() == 1 &&
-      selection.columns_size() == held.columns && std::ranges::is_sorted(selection.columns())) {
+      !selection.has_values() && selection.columns_size() == held.columns &&
+      std::ranges::is_sorted(selection.columns())) {
     pieces.push_back({chunk.batch.InPartition(shares[0].partition), chunk.batch.partition()});
     return OkStatus();
   }
@@ -184,7 +216,8 @@ Status Select(const HeldRows& held, size_t index, const proto::Selection& select
   Batch batch{.rows = whole.rows};
   for (const int column : selection.columns()) batch.columns.push_back(whole.columns[column]);
   for (const Share& share : shares) {
-    const Batch rows = TakeSpans(batch, share.spans, chunk.first_row, selection.stride());
+    Batch rows = TakeSpans(batch, share.spans, chunk.first_row, selection.stride());
+    if (selection.has_values()) rows = WithValuesIn(rows, selection.values());
     for (size_t begin = 0; begin < rows.rows; begin += kMaxPieceRows) {
       pieces.push_back(
           {{share.partition, Slice(rows, begin, std::min(kMaxPieceRows, rows.rows - begin))}, chunk.batch.partition()});

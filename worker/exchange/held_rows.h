@@ -45,6 +45,9 @@ StatusOr<HeldRows> Shuffle(HeldBatches batches, const Repartition& how, const At
 StatusOr<Batch> RangeBounds(const HeldBatches& sample, const Repartition& how, const Attributes& columns,
                             const EvalContext& eval);
 
+// Bounds a column of integers that has rows.
+StatusOr<Range> RangeOf(const HeldRows& held, size_t column);
+
 // Appends what `selection` asks for of one chunk. Whole batches and single ranges are not copied.
 Status Select(const HeldRows& held, size_t index, const proto::Selection& selection, std::vector<Piece>& pieces);
 // Orders pieces by partition and then by where they came from, and joins small neighbours.

@@ -77,10 +77,10 @@ StatusOr<Pipeline> StartLimit(Execution& execution, const Plan& plan, const Dema
     skip -= skipped;
     take -= count;
     if (count == held.rows()) {
-      kept.push_back(held.InPartition(execution.task().home_partition));
+      kept.push_back(held);
     } else if (count > 0) {
       HEARTH_ASSIGN_OR_RETURN(const Batch batch, held.Load());
-      kept.emplace_back(execution.task().home_partition, Slice(batch, skipped, count));
+      kept.emplace_back(held.partition(), Slice(batch, skipped, count));
     }
   }
   return Pipeline::From(MakeBatchSource(std::move(kept)), output, &execution.counters(plan));

@@ -93,5 +93,11 @@ TEST(PlacementTest, AHotBucketIsSplitOnOneSideAndCopiedOnTheOther) {
   EXPECT_THAT(BalanceBuckets(bytes, {}, {kA, kB}).skewed, IsEmpty());
 }
 
+TEST(PlacementTest, RangesThatBarelyOverlapAreCutWhereTheNextBegins) {
+  using Ranges = std::map<WorkerId, ValueRange>;
+  EXPECT_EQ(SplitByValue({{kA, {0, 95, 200}}, {kB, {0, 0, 100}}}), (Ranges{{kA, {.min = 95}}, {kB, {.max = 94}}}));
+  EXPECT_THAT(SplitByValue({{kA, {0, 50, 200}}, {kB, {0, 0, 100}}}), IsEmpty());
+}
+
 }  // namespace
 }  // namespace hearth::scheduling
