@@ -38,7 +38,7 @@ Rows Selection::rows() const {
     if (all() || count_ == 0) {
       std::iota(rows_.data<RowIndex>(), rows_.data<RowIndex>() + count_, 0);
     } else {
-      Simd().mask_to_rows(mask_.data(), total_, rows_.data<RowIndex>());
+      Simd().mask_to_rows(mask_.data(), total_, count_, rows_.data<RowIndex>());
     }
   }
   return {rows_.data<RowIndex>(), count_};

@@ -13,7 +13,9 @@ class AllNull : public EncodedColumn {
  public:
   explicit AllNull(const Type& type) : null_(MakeConstant(type, {}, 1)) {}
 
-  ColumnPtr Decode(const Buffer&, const Selection& rows) const override { return RepeatRow(null_, 0, rows.count()); }
+  ColumnPtr Decode(const ColumnBytes&, const Selection& rows) const override {
+    return RepeatRow(null_, 0, rows.count());
+  }
   std::string_view name() const override { return "constant"; }
 
  private:
@@ -24,7 +26,7 @@ class Nullable : public EncodedColumn {
  public:
   Nullable(EncodedPtr nulls, EncodedPtr values) : nulls_(std::move(nulls)), values_(std::move(values)) {}
 
-  ColumnPtr Decode(const Buffer& bytes, const Selection& rows) const override {
+  ColumnPtr Decode(const ColumnBytes& bytes, const Selection& rows) const override {
     return AddNulls(values_->Decode(bytes, rows), WithWidth(nulls_->Decode(bytes, rows), 1)->data);
   }
   std::string_view name() const override { return values_->name(); }
@@ -38,7 +40,7 @@ class List : public EncodedColumn {
  public:
   List(EncodedPtr lengths, EncodedPtr elements) : lengths_(std::move(lengths)), elements_(std::move(elements)) {}
 
-  ColumnPtr Decode(const Buffer& bytes, const Selection& rows) const override {
+  ColumnPtr Decode(const ColumnBytes& bytes, const Selection& rows) const override {
     Buffer offsets = OffsetsFromLengths(lengths_->Decode(bytes, Selection(rows.total())));
     ColumnPtr elements = elements_->Decode(bytes, Selection(offsets.data<Offset>()[rows.total()]));
     return rows.Apply(MakeList(rows.total(), std::move(offsets), std::move(elements)));
@@ -54,7 +56,7 @@ class Struct : public EncodedColumn {
  public:
   explicit Struct(std::vector<EncodedPtr> fields) : fields_(std::move(fields)) {}
 
-  ColumnPtr Decode(const Buffer& bytes, const Selection& rows) const override {
+  ColumnPtr Decode(const ColumnBytes& bytes, const Selection& rows) const override {
     Columns fields;
     for (const EncodedPtr& field : fields_) fields.push_back(field->Decode(bytes, rows));
     return MakeStruct(rows.count(), std::move(fields));

@@ -4,13 +4,20 @@
 
 namespace hearth {
 
+// The bytes of one column of one cached batch.
+struct ColumnBytes : Buffer {
+  // How far from these the bytes of the batch to be read next lie. Scans wait on memory more than on anything else, so
+  // decoding one batch prefetches the next.
+  ptrdiff_t ahead = 0;
+};
+
 // How one column of one cached batch is laid out in its bytes, which are kept apart so that they can move to disk.
 // Immutable once built, so any number of scans may share it.
 class EncodedColumn {
  public:
   virtual ~EncodedColumn() = default;
   // Decodes only `rows`, where the encoding allows. Dictionary text stays as codes. The result may share `bytes`.
-  virtual ColumnPtr Decode(const Buffer& bytes, const Selection& rows) const = 0;
+  virtual ColumnPtr Decode(const ColumnBytes& bytes, const Selection& rows) const = 0;
   virtual std::string_view name() const = 0;
 };
 using EncodedPtr = std::unique_ptr<const EncodedColumn>;

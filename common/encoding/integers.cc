@@ -24,7 +24,7 @@ class PlainNumbers : public EncodedColumn {
         range_(column.range),
         values_(out.Write(column.data.data(), column.size * column.width)) {}
 
-  ColumnPtr Decode(const Buffer& bytes, const Selection& rows) const override {
+  ColumnPtr Decode(const ColumnBytes& bytes, const Selection& rows) const override {
     return rows.Apply(real_ ? MakeReals(rows.total(), values_.In(bytes))
                             : MakeIntegers(rows.total(), width_, range_, values_.In(bytes)));
   }
@@ -41,7 +41,7 @@ class ConstantInteger : public EncodedColumn {
  public:
   explicit ConstantInteger(Int128 value) : value_(value) {}
 
-  ColumnPtr Decode(const Buffer&, const Selection& rows) const override {
+  ColumnPtr Decode(const ColumnBytes&, const Selection& rows) const override {
     return RepeatRow(MakeNarrowIntegers(1, sizeof(value_), Buffer::CopyOf(&value_, sizeof(value_))), 0, rows.count());
   }
   std::string_view name() const override { return "constant"; }
@@ -71,13 +71,13 @@ class BitPacked : public EncodedColumn {
     Simd().pack(multiples.data(), width_, column.size, 0, bits_, packed);
   }
 
-  ColumnPtr Decode(const Buffer& bytes, const Selection& rows) const override {
-    // Picking out one value costs as much as unpacking about this many bytes of them.
-    constexpr size_t kPickBytes = 48;
+  ColumnPtr Decode(const ColumnBytes& bytes, const Selection& rows) const override {
+    // Picking out one value misses the cache, which costs as much as unpacking about this many bytes of them.
+    constexpr size_t kPickBytes = 256;
     const uint8_t* packed = bytes.data() + packed_.offset;
     if (rows.count() * kPickBytes > rows.total() * width_) {
       Buffer values = Buffer::Allocate(rows.total() * width_);
-      Simd().unpack(packed, width_, rows.total(), range_.min, step_, bits_, values.data());
+      Simd().unpack(packed, bytes.ahead, width_, rows.total(), range_.min, step_, bits_, values.data());
       return rows.Apply(MakeIntegers(rows.total(), width_, range_, std::move(values)));
     }
     Buffer values = Buffer::Allocate(rows.count() * width_);
@@ -129,7 +129,7 @@ class RunLength : public EncodedColumn {
     ends_ = EncodeArray(std::move(ends), out);
   }
 
-  ColumnPtr Decode(const Buffer& bytes, const Selection& rows) const override {
+  ColumnPtr Decode(const ColumnBytes& bytes, const Selection& rows) const override {
     const ColumnPtr values = Flatten(values_->Decode(bytes, Selection(runs_)));
     const ColumnPtr ends = WithWidth(ends_->Decode(bytes, Selection(runs_)), sizeof(int32_t));
     Buffer expanded = Buffer::Allocate(rows.total() * values->width);
@@ -162,7 +162,7 @@ class Delta : public EncodedColumn {
         range_(column.range),
         differences_(EncodeIntegers(differences, out)) {}
 
-  ColumnPtr Decode(const Buffer& bytes, const Selection& rows) const override {
+  ColumnPtr Decode(const ColumnBytes& bytes, const Selection& rows) const override {
     const size_t total = rows.total();
     const ColumnPtr differences = WithWidth(differences_->Decode(bytes, Selection(total - 1)), width_);
     Buffer values = Buffer::Allocate(total * width_);
@@ -188,7 +188,7 @@ class NumberDictionary : public EncodedColumn {
   NumberDictionary(const Column& entries, Array<RowIndex> codes, ByteWriter& out)
       : size_(entries.size), entries_(EncodePlainNumbers(entries, out)), codes_(EncodeArray(std::move(codes), out)) {}
 
-  ColumnPtr Decode(const Buffer& bytes, const Selection& rows) const override {
+  ColumnPtr Decode(const ColumnBytes& bytes, const Selection& rows) const override {
     return MakeDictionary(entries_->Decode(bytes, Selection(size_)), codes_->Decode(bytes, rows));
   }
   std::string_view name() const override { return "dictionary"; }

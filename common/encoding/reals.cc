@@ -54,7 +54,7 @@ class DecimalReals : public EncodedColumn {
     exceptions_ = out.Write(exceptions.data(), exceptions.size() * sizeof(double));
   }
 
-  ColumnPtr Decode(const Buffer& bytes, const Selection& rows) const override {
+  ColumnPtr Decode(const ColumnBytes& bytes, const Selection& rows) const override {
     if (exceptions_.size == 0) return ToReals(digits_->Decode(bytes, rows));
     const ColumnPtr all = ToReals(digits_->Decode(bytes, Selection(rows.total())));
     const RowIndex* at = exception_rows_.In(bytes).data<RowIndex>();

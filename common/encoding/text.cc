@@ -26,7 +26,7 @@ class PlainText : public EncodedColumn {
       : lengths_(EncodeIntegers(*LengthsOf(text), out)),
         characters_(out.Write(CharactersOf(text).data(), CharactersOf(text).size())) {}
 
-  ColumnPtr Decode(const Buffer& bytes, const Selection& rows) const override {
+  ColumnPtr Decode(const ColumnBytes& bytes, const Selection& rows) const override {
     const ColumnPtr lengths = lengths_->Decode(bytes, Selection(rows.total()));
     return Flatten(rows.Apply(MakeText(rows.total(), OffsetsFromLengths(lengths), characters_.In(bytes))));
   }
@@ -42,7 +42,7 @@ class DictionaryText : public EncodedColumn {
   DictionaryText(std::shared_ptr<const ColumnPtr> dictionary, EncodedPtr codes)
       : dictionary_(std::move(dictionary)), codes_(std::move(codes)) {}
 
-  ColumnPtr Decode(const Buffer& bytes, const Selection& rows) const override {
+  ColumnPtr Decode(const ColumnBytes& bytes, const Selection& rows) const override {
     return MakeDictionary(*dictionary_, Flatten(codes_->Decode(bytes, rows)));
   }
   std::string_view name() const override { return "dictionary"; }
@@ -57,7 +57,7 @@ class SymbolText : public EncodedColumn {
   SymbolText(std::shared_ptr<const SymbolTable> symbols, size_t text_bytes, EncodedPtr codes)
       : symbols_(std::move(symbols)), text_bytes_(text_bytes), codes_(std::move(codes)) {}
 
-  ColumnPtr Decode(const Buffer& bytes, const Selection& rows) const override {
+  ColumnPtr Decode(const ColumnBytes& bytes, const Selection& rows) const override {
     const ColumnPtr codes = codes_->Decode(bytes, rows);
     return symbols_->Decompress(*codes, std::min(text_bytes_, sizeof(uint64_t) * CharactersOf(*codes).size()));
   }
@@ -74,7 +74,7 @@ class Lz4Text : public EncodedColumn {
   Lz4Text(const Column& text, std::string_view compressed, ByteWriter& out)
       : lengths_(EncodeIntegers(*LengthsOf(text), out)), compressed_(out.Write(compressed.data(), compressed.size())) {}
 
-  ColumnPtr Decode(const Buffer& bytes, const Selection& rows) const override {
+  ColumnPtr Decode(const ColumnBytes& bytes, const Selection& rows) const override {
     Buffer offsets = OffsetsFromLengths(lengths_->Decode(bytes, Selection(rows.total())));
     Buffer characters = Buffer::Allocate(offsets.data<Offset>()[rows.total()]);
     LZ4_decompress_safe(compressed_.In(bytes).data<char>(), characters.data<char>(), compressed_.size,

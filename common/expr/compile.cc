@@ -15,7 +15,7 @@ StatusOr<ColumnPtr> PartitionId(const KernelInput& input) {
   return MakeConstant(TypeId::kInt, Value::Integer(input.position.partition), input.rows);
 }
 
-// The executor runs a partition as one morsel where this is used, so `row` counts within the partition.
+// Where this is used, the executor makes `row` count within the partition.
 StatusOr<ColumnPtr> IncreasingId(const KernelInput& input) {
   Array<int64_t> ids(input.rows);
   std::iota(ids.begin(), ids.end(), (int64_t{input.position.partition} << 33) + input.position.row);

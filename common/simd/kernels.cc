@@ -127,7 +127,25 @@ void Compress(const void* in, int width, const uint8_t* mask, size_t n, void* ou
   });
 }
 
-void MaskToRows(const uint8_t* mask, size_t n, uint32_t* out) {
+void MaskToRows(const uint8_t* mask, size_t n, size_t count, uint32_t* out) {
+#if HWY_TARGET <= HWY_AVX2 && HWY_ARCH_X86
+  // Where few are set, walking the bits is faster. Steps of four rarely repeat, and so are rarely mispredicted.
+  if (count * 24 < n) {
+    const hn::ScalableTag<uint8_t> d;
+    for (size_t i = 0; i < n; i += 64) {
+      uint64_t bits = 0;
+      for (size_t at = 0; at < 64; at += hn::Lanes(d))
+        bits |= hn::BitsFromMask(d, hn::Ne(hn::LoadU(d, mask + i + at), hn::Zero(d))) << at;
+      if (n - i < 64) bits &= (uint64_t{1} << (n - i)) - 1;
+      uint32_t* next = out + __builtin_popcountll(bits);
+      do {
+        for (int step = 0; step < 4; ++step, bits &= bits - 1) *out++ = i + _tzcnt_u64(bits);
+      } while (bits != 0);
+      out = next;
+    }
+    return;
+  }
+#endif
   CompressLoaded(mask, n, out, [](auto d, size_t i) { return hn::Iota(d, static_cast<uint32_t>(i)); });
 }
 
@@ -332,13 +350,15 @@ void Pack(const void* in, int width, size_t n, int64_t base, int bits, void* out
   });
 }
 
-void Unpack(const void* packed, int width, size_t n, int64_t base, int64_t step, int bits, void* out) {
+void Unpack(const void* packed, ptrdiff_t prefetch_ahead, int width, size_t n, int64_t base, int64_t step, int bits,
+            void* out) {
   ForWidth<false>(width, [&]<typename U>(auto, U) {
     const U* low = static_cast<const U*>(packed);
     const U* high = low + kPackedRowBytes / sizeof(U);
     U* values = static_cast<U*>(out);
     const U mask = static_cast<U>((UInt128{1} << bits) - 1);
     ForEachPackedVector<U>(n, bits, [=](auto d, size_t i, size_t word, int shift) {
+      __builtin_prefetch(reinterpret_cast<const char*>(low + word) + prefetch_ahead, 0, 2);
       // Two shifts, as one by the lane's whole width is undefined.
       const auto next = hn::LoadU(d, high + word);
       const auto carried = hn::ShiftLeftSame(hn::Add(next, next), 8 * sizeof(U) - 1 - shift);

@@ -42,8 +42,8 @@ struct SimdKernels {
 
   void (*combine_masks)(MaskOp op, const uint8_t* a, const uint8_t* b, size_t n, uint8_t* out);
   size_t (*count_mask)(const uint8_t* mask, size_t n);
-  // Writes the positions of the set bytes.
-  void (*mask_to_rows)(const uint8_t* mask, size_t n, uint32_t* out);
+  // Writes the positions of the `count` set bytes.
+  void (*mask_to_rows)(const uint8_t* mask, size_t n, size_t count, uint32_t* out);
 
   // These take widths up to 8, and the sums must fit.
   int64_t (*sum)(const void* in, int width, size_t n);
@@ -62,7 +62,8 @@ struct SimdKernels {
   // Bit-packing in lanes of `width` bytes, up to 8: value i continues the bits of lane i % (kPackedRowBytes / width).
   // `pack` stores in[i] - base into zeroed memory, and `unpack` yields base + step * what was stored.
   void (*pack)(const void* in, int width, size_t n, int64_t base, int bits, void* out);
-  void (*unpack)(const void* packed, int width, size_t n, int64_t base, int64_t step, int bits, void* out);
+  void (*unpack)(const void* packed, ptrdiff_t prefetch_ahead, int width, size_t n, int64_t base, int64_t step,
+                 int bits, void* out);
 };
 
 inline constexpr int kFewGroups = 8;

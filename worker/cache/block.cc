@@ -62,6 +62,11 @@ StatusOr<Buffer> Block::Read(size_t index) {
   return buffer;
 }
 
+uintptr_t Block::AddressOf(size_t index) {
+  const std::lock_guard lock(mutex_);
+  return reinterpret_cast<uintptr_t>(buffers_[index].data());
+}
+
 Status Block::MoveToDisk() {
   const std::lock_guard lock(mutex_);
   if (file_offset_ < 0) {

@@ -21,6 +21,8 @@ class Block {
 
   // Reads from disk if it must, and then stays in memory if there is room.
   StatusOr<Buffer> Read(size_t index);
+  // 0 if the buffer is on disk.
+  uintptr_t AddressOf(size_t index);
   int64_t bytes() const { return starts_.back(); }
   int64_t memory_bytes() const { return memory_bytes_; }
 

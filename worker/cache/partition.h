@@ -10,7 +10,8 @@ struct CachedBatch {
   size_t rows = 0;
   std::vector<EncodedPtr> columns;
   std::vector<ColumnBounds> bounds;
-  std::shared_ptr<Block> block;  // A buffer for each column.
+  std::vector<uintptr_t> addresses;  // Where each column was first put, as a hint for prefetching.
+  std::shared_ptr<Block> block;      // A buffer for each column.
 };
 
 // Immutable once it is in the store.

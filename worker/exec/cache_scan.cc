@@ -13,20 +13,24 @@ using Partitions = std::vector<std::shared_ptr<const CachedPartition>>;
 // Decodes a column whole at most once.
 class EncodedBatch : public LazyBatch {
  public:
-  EncodedBatch(const CachedBatch& batch, std::span<const int> fields)
-      : batch_(batch), fields_(fields), whole_(fields.size()) {}
+  EncodedBatch(const CachedBatch& batch, const CachedBatch& next, std::span<const int> fields)
+      : batch_(batch), next_(next), fields_(fields), whole_(fields.size()) {}
 
   using LazyBatch::Get;
   StatusOr<ColumnPtr> Get(size_t column, const Selection& rows) override {
     if (whole_[column]) return rows.Apply(whole_[column]);
-    HEARTH_ASSIGN_OR_RETURN(const Buffer bytes, batch_.block->Read(fields_[column]));
-    ColumnPtr decoded = batch_.columns[fields_[column]]->Decode(bytes, rows);
+    const int field = fields_[column];
+    __builtin_prefetch(next_.columns[field].get());
+    HEARTH_ASSIGN_OR_RETURN(Buffer bytes, batch_.block->Read(field));
+    const ptrdiff_t ahead = next_.addresses[field] - batch_.addresses[field];
+    ColumnPtr decoded = batch_.columns[field]->Decode({std::move(bytes), ahead}, rows);
     if (rows.all()) whole_[column] = decoded;
     return decoded;
   }
 
  private:
   const CachedBatch& batch_;
+  const CachedBatch& next_;
   std::span<const int> fields_;
   Columns whole_;
 };
@@ -59,15 +63,17 @@ class CacheSource : public MorselSource {
       return filter.filter->build_rows() > std::max(total_rows, kCheapToBuild);
     });
     const std::vector<BoundsTest> tests = MakeBoundsTests();
+    // A morsel's first batch is not prefetched, so large scans have large morsels.
+    const size_t full_morsel = std::clamp(total_rows / 64, kMorselRows, 8 * kMorselRows);
     std::vector<int32_t> partition_ids;
     for (const auto& partition : partitions_) {
-      size_t morsel_rows = kMorselRows;
+      size_t morsel_rows = full_morsel;
       for (const CachedBatch& batch : partition->batches) {
         if (!std::ranges::all_of(tests, [&](const BoundsTest& test) { return test(batch.bounds); })) {
           ++counters_.batches_skipped;
           continue;
         }
-        if (morsel_rows >= kMorselRows) {
+        if (morsel_rows >= full_morsel) {
           morsels_.emplace_back();
           partition_ids.push_back(partition->id);
           morsel_rows = 0;
@@ -83,10 +89,13 @@ class CacheSource : public MorselSource {
     HEARTH_ASSIGN_OR_RETURN(RowFilter * filter, lanes_.Get(lane, [this] {
       return RowFilter::Make(conditions_, filters_, scan_.output, context_);
     }));
-    for (const CachedBatch* batch : morsels_[morsel]) {
+    const std::vector<const CachedBatch*>& batches = morsels_[morsel];
+    for (size_t i = 0; i < batches.size(); ++i) {
+      const CachedBatch *batch = batches[i], *next = batches[std::min(i + 1, batches.size() - 1)];
+      __builtin_prefetch(next->block.get());
       ++counters_.batches_read;
       if (counts_rows_) counters_.rows += batch->rows;
-      EncodedBatch encoded(*batch, scan_.fields);
+      EncodedBatch encoded(*batch, *next, scan_.fields);
       HEARTH_ASSIGN_OR_RETURN(const Selection passed, filter->Apply(encoded, batch->rows, {}));
       if (passed.count() == 0) continue;
       HEARTH_ASSIGN_OR_RETURN(const Batch rows, encoded.Get(kept_, passed));

@@ -165,6 +165,7 @@ class Filler : public CacheFillSink {
       ++reports[i].encodings[std::string(cached.columns[i]->name())];
     }
     HEARTH_ASSIGN_OR_RETURN(cached.block, store_.residency().Admit(std::move(buffers), options_.in_memory));
+    for (size_t i = 0; i < schema_.size(); ++i) cached.addresses.push_back(cached.block->AddressOf(i));
     return cached;
   }
 

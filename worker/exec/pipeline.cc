@@ -34,9 +34,7 @@ class MorselRun {
   Status Run(size_t source_morsel, RowPosition position, MorselWriter& writer) {
     writer_ = &writer;
     position_ = position;
-    if (!stream_.numbers_rows) {
-      for (Stage& stage : stages_) stage.first_row = stage.rows;
-    }
+
     Charge(nullptr);
     const Status status = stream_.source->Read(source_morsel, lane_, stages_[0].emit);
     Charge(&stages_[0]);
@@ -48,7 +46,7 @@ class MorselRun {
     Counters* counters = nullptr;
     BatchConsumer emit;
     int64_t rows = 0;
-    int64_t first_row = 0;
+
     int64_t bytes = 0;
     int64_t nanos = 0;
   };
@@ -57,7 +55,7 @@ class MorselRun {
     HEARTH_RETURN_IF_ERROR(options_.cancellation.Check());
     if (batch.rows == 0) return true;
     Stage& stage = stages_[index];
-    const RowPosition position{position_.partition, position_.morsel, stage.rows - stage.first_row};
+    const RowPosition position{position_.partition, position_.morsel, stage.rows};
     stage.rows += batch.rows;
     if (options_.measure) stage.bytes += FlatBytes(batch);
     Charge(&stage);
@@ -124,13 +122,12 @@ Status Drive(const Pipeline& pipeline, Sink& sink, const DriveOptions& options) 
     for (const int32_t partition : partitions) positions.push_back({partition, morsels_in_partition[partition]++});
     const auto groups = GroupMorsels(partitions, stream.numbers_rows || sink.needs_partition_order(), options.serial);
     const ThreadPool::Work run_group = [&](size_t group, int lane) -> Status {
-      std::optional<MorselRun> run;
       for (const size_t i : groups[group]) {
         HEARTH_RETURN_IF_ERROR(options.cancellation.Check());
         HEARTH_ASSIGN_OR_RETURN(const auto writer, sink.Open({first_index + i, positions[i], lane}));
         if (!writer) continue;
-        if (positions[i].morsel == 0 || !run) run.emplace(stream, options, lane);
-        HEARTH_RETURN_IF_ERROR(run->Run(i, positions[i], *writer));
+
+        HEARTH_RETURN_IF_ERROR(MorselRun(stream, options, lane).Run(i, positions[i], *writer));
         HEARTH_RETURN_IF_ERROR(writer->Close());
       }
       return OkStatus();

@@ -1,6 +1,7 @@
 // The operators that compute columns: Project, Expand and Generate.
 
 #include <algorithm>
+#include <mutex>
 
 #include "common/column/reshape.h"
 #include "worker/exec/execution.h"
@@ -44,6 +45,25 @@ class ComputeOperator : public Operator {
   size_t projections_;
   size_t width_;
   LaneEvaluators evaluators_;
+};
+
+// Gives another operator the number of each batch's first row within its partition, rather than within its morsel.
+class RowNumbering : public Operator {
+ public:
+  explicit RowNumbering(std::shared_ptr<Operator> numbered) : numbered_(std::move(numbered)) {}
+
+  StatusOr<bool> Process(Batch batch, int lane, RowPosition position, const BatchConsumer& emit) override {
+    {
+      const std::lock_guard lock(mutex_);
+      position.row = (rows_[position.partition] += batch.rows) - batch.rows;
+    }
+    return numbered_->Process(std::move(batch), lane, position, emit);
+  }
+
+ private:
+  std::shared_ptr<Operator> numbered_;
+  std::mutex mutex_;
+  absl::flat_hash_map<int32_t, int64_t> rows_;
 };
 
 // Its input ends with the list, and its output with the position and the element.
@@ -92,11 +112,12 @@ void AppendComputation(Pipeline& pipeline, const Exprs& exprs, size_t projection
   const auto numbers_rows = [](const ExprPtr& expr) {
     return AnyNode(*expr, [](const Expr& node) { return node.IsCall("monotonically_increasing_id"); });
   };
+  std::shared_ptr<Operator> op = std::make_shared<ComputeOperator>(exprs, projections, pipeline.output, context);
   if (std::ranges::any_of(exprs, numbers_rows)) {
+    op = std::make_shared<RowNumbering>(op);
     for (Stream& stream : pipeline.streams) stream.numbers_rows = true;
   }
-  pipeline.Append(std::make_shared<ComputeOperator>(exprs, projections, pipeline.output, context), std::move(output),
-                  counters);
+  pipeline.Append(op, std::move(output), counters);
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ TEST(EncodingTest, AnyRowsOfAnyColumnDecodeToWhatWasEncoded) {
     const Selection rows = RandomSelection(random, values.size());
     std::vector<Value> expected;
     for (const RowIndex row : rows.rows()) expected.push_back(values[row]);
-    ASSERT_TRUE(RandomColumns::ValuesOf(*encoded->Decode(out.Finish(), rows)) == expected)
+    ASSERT_TRUE(RandomColumns::ValuesOf(*encoded->Decode({out.Finish()}, rows)) == expected)
         << "seed " << seed << ", " << encoded->name();
   }
   for (const char* name : {"plain", "constant", "bit-packed", "run-length", "delta", "dictionary", "decimal"}) {
@@ -55,7 +55,7 @@ TEST(EncodingTest, DistinctTextIsCompressedByASymbolTableAndLongTextByLz4) {
     EXPECT_EQ(encoded->name(), encoding);
     EXPECT_LT(2 * out.Finish().size(), FlatBytes(*column));
     for (const Selection& rows : {Selection(values.size()), RandomSelection(random, values.size())}) {
-      EXPECT_TRUE(RandomColumns::ValuesOf(*encoded->Decode(out.Finish(), rows)) ==
+      EXPECT_TRUE(RandomColumns::ValuesOf(*encoded->Decode({out.Finish()}, rows)) ==
                   RandomColumns::ValuesOf(*rows.Apply(column)));
     }
   }
