@@ -46,14 +46,13 @@ class Maker:
     def condition(self, own, outer, depth):
         column, negation = self.rng.choice(own), self.rng.choice(["", "NOT "])
         operator = self.rng.choice(["=", "=", "=", "<", ">=", "<>", "IS NOT DISTINCT FROM"])
+        connective = self.rng.choice(["AND", "OR"])
         makers = [
             lambda: f"({column} {operator} {self.rng.choice(outer or own)})",
             lambda: f"({column} {operator} {self.value(own, outer, depth)})",
             lambda: f"({column} {operator} {self.rng.randrange(4)})",
             lambda: f"({column} IS {negation}NULL)",
-            lambda: (
-                f"({self.condition(own, outer, 0)} {self.rng.choice(['AND', 'OR'])} {self.condition(own, outer, depth)})"
-            ),
+            lambda: f"({self.condition(own, outer, 0)} {connective} {self.condition(own, outer, depth)})",
         ]
         if depth > 0:
             makers += [
