@@ -107,6 +107,15 @@ def test_a_truncated_file_is_named(spark, tmp_path, kind):
         spark.read.load(f"{tmp_path}/t", kind).collect()
 
 
+def test_endless_nesting_is_an_error(spark, tmp_path):
+    # A footer in Thrift's compact form: a list of 2 ** 17 groups, each within the last, and then one integer.
+    group, leaf = b"\x35\x02\x18\x01a\x15\x02\x00", b"\x15\x02\x25\x02\x18\x01a\x00"
+    footer = b"\x15\x02\x19\xfc\x81\x80\x08" + group * 2**17 + leaf + b"\x16\x00\x19\x0c\x00"
+    (tmp_path / "a.parquet").write_bytes(b"PAR1" + footer + len(footer).to_bytes(4, "little") + b"PAR1")
+    with pytest.raises(PySparkException, match="nest more than"):
+        spark.read.parquet(str(tmp_path)).collect()
+
+
 @pytest.mark.parametrize("mode, how", [("overwrite", "static"), ("overwrite", "dynamic"), ("append", "static")])
 def test_a_failed_write_changes_nothing(spark, tmp_path, mode, how):
     def save(frame):
@@ -153,4 +162,5 @@ def test_thousands_of_tiny_files_are_packed_and_cached_as_full_batches(spark, tm
     frame.createTempView("tiny")
     spark.sql("CACHE TABLE tiny")
     assert one(spark.sql("SELECT sum(n) FROM tiny")) == sum(range(2000))
-    assert rows(spark.sql("SELECT rows, batches FROM system.cached_tables")) == [(2000, 1)]
+    batches_by_encoding = one(spark.sql("SELECT encodings FROM system.cached_columns WHERE column = 'n'"))
+    assert sum(batches_by_encoding.values()) == 1

@@ -35,8 +35,10 @@ def test_a_malformed_json_record_is_an_error_that_says_where(spark, tmp_path):
     with refused(r"a\.json.*Line 3 .*`n`.*`mode`"):
         spark.read.json(path, "n int").collect()
     assert bag(spark.read.json(path, "n int, _corrupt_record string")) == [(None, '{"n":"two"}'), (1, None)]
+    document = write(tmp_path / "b.json", '{\n"n": 1\n}\n')
+    assert column(spark.read.json(document)) == [1]
     with refused("multiLine"):
-        spark.read.json(write(tmp_path / "b.json", '{\n"n": 1\n}\n')).collect()
+        spark.read.json(document, "n int").collect()
     with refused("Line 1 "):
         spark.read.json(write(tmp_path / "c.json", "[" * 100_000), "n int").collect()
 

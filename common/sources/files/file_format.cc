@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
+#include "common/functions/text/utf8.h"
 #include "common/settings/settings.h"
 #include "common/sources/files/files.h"
 #include "common/sources/files/options.h"
@@ -87,7 +88,9 @@ Status InferFromFooters(std::span<const FileInfo> files, FileLayout& layout,
   std::vector<Schema> schemas(merge ? files.size() : 1);
   HEARTH_RETURN_IF_ERROR(ForEachFile(files.first(schemas.size()), [&](size_t i) -> Status {
     HEARTH_ASSIGN_OR_RETURN(schemas[i], schema_of(files[i]));
-    return OkStatus();
+    return IsValidUtf8(Type::Struct(schemas[i]).ToString())
+               ? OkStatus()
+               : SqlError(kDataError, "The name of a column is not UTF-8.");
   }));
   layout.schema = schemas[0];
   for (size_t i = 1; i < schemas.size(); ++i) {

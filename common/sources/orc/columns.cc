@@ -3,6 +3,7 @@
 #include "common/column/builder.h"
 #include "common/column/reshape.h"
 #include "common/functions/calendar.h"
+#include "common/sources/files/nesting.h"
 #include "common/sources/parquet/spark_schema.h"
 #include "orc/Type.hh"
 #include "orc/Vector.hh"
@@ -116,7 +117,8 @@ void FillIntegers(const Column& column, const Type& type, orc::ColumnVectorBatch
 
 }  // namespace
 
-StatusOr<Type> FromOrcType(const orc::Type& type) {
+StatusOr<Type> FromOrcType(const orc::Type& type, int depth) {
+  HEARTH_RETURN_IF_ERROR(CheckNesting(depth));
   const orc::TypeKind kind = type.getKind();
   if ((kind == orc::INT || kind == orc::LONG) && type.hasAttributeKey(kSparkTypeKey)) {
     const std::string name = type.getAttributeValue(kSparkTypeKey);
@@ -131,7 +133,7 @@ StatusOr<Type> FromOrcType(const orc::Type& type) {
   }
   Schema fields;
   for (size_t i = 0; i < type.getSubtypeCount(); ++i) {
-    HEARTH_ASSIGN_OR_RETURN(Type child, FromOrcType(*type.getSubtype(i)));
+    HEARTH_ASSIGN_OR_RETURN(Type child, FromOrcType(*type.getSubtype(i), depth + 1));
     fields.push_back({kind == orc::STRUCT ? type.getFieldName(i) : "", std::move(child)});
   }
   if (kind == orc::STRUCT) return Type::Struct(std::move(fields));

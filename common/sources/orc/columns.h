@@ -12,7 +12,7 @@ namespace hearth {
 
 // Between the ORC library's types and vectors and ours.
 
-StatusOr<Type> FromOrcType(const orc::Type& type);
+StatusOr<Type> FromOrcType(const orc::Type& type, int depth = 0);
 std::unique_ptr<orc::Type> ToOrcType(const Type& type);
 
 // A copy of the first `rows` rows.

@@ -3,6 +3,7 @@
 #include "arrow/io/interfaces.h"
 #include "common/arrow/library.h"
 #include "common/sources/files/file_format.h"
+#include "common/sources/files/nesting.h"
 #include "common/sources/files/options.h"
 #include "common/sources/files/schemas.h"
 #include "common/sources/orc/columns.h"
@@ -70,10 +71,15 @@ struct OrcFile {
 
 StatusOr<OrcFile> OpenOrc(const FileInfo& file, const Options& options, int64_t* bytes_read = nullptr) {
   HEARTH_ASSIGN_OR_RETURN(InputFile input, FileStore(options).Open(file));
-  auto reader = orc::createReader(std::make_unique<OrcInput>(std::move(input), file, bytes_read), {});
-  HEARTH_ASSIGN_OR_RETURN(const Type type, FromOrcType(reader->getType()));
-  if (!type.Is(TypeId::kStruct)) return SqlError(kDataError, "Its rows are {}, not structs.", type.ToSql());
-  return OrcFile{std::move(reader), type.fields()};
+  OrcFile opened;
+  HEARTH_RETURN_IF_ERROR(RunOnDeepStack([&] {
+    auto reader = orc::createReader(std::make_unique<OrcInput>(std::move(input), file, bytes_read), {});
+    HEARTH_ASSIGN_OR_RETURN(const Type type, FromOrcType(reader->getType()));
+    if (!type.Is(TypeId::kStruct)) return SqlError(kDataError, "Its rows are {}, not structs.", type.ToSql());
+    opened = {std::move(reader), type.fields()};
+    return OkStatus();
+  }));
+  return opened;
 }
 
 template <typename Kind>

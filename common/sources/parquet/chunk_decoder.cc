@@ -14,9 +14,10 @@ namespace {
 using Encoding = parquet::Encoding;
 using Physical = parquet::Type;
 
+[[noreturn, gnu::noinline]] void ThrowDamaged() { throw parquet::ParquetException("A page is damaged."); }
+
 void Require(bool condition) {
-  if (!condition) [[unlikely]]
-    throw parquet::ParquetException("A page is damaged.");
+  if (!condition) ThrowDamaged();
 }
 
 template <typename T>
@@ -27,9 +28,9 @@ T Load(const void* bytes) {
 }
 
 // Removes the first `size` bytes and returns them.
-std::string_view TakeBytes(std::string_view& bytes, size_t size) {
+inline std::string_view TakeBytes(std::string_view& bytes, size_t size) {
   Require(size <= bytes.size());
-  const std::string_view front = bytes.substr(0, size);
+  const std::string_view front(bytes.data(), size);
   bytes.remove_prefix(size);
   return front;
 }
@@ -84,7 +85,7 @@ class RunDecoder {
     if (header & 1) {
       // Some writers cut the last group of eight short.
       const std::string_view bytes = TakeBytes(rest_, std::min(left_ * bits_, rest_.size()));
-      left_ = bits_ == 0 ? left_ * 8 : bytes.size() * 8 / bits_;
+      left_ = bytes.size() == left_ * bits_ ? left_ * 8 : bytes.size() * 8 / bits_;
       packed_ = bytes.data();
       next_bit_ = 0;
     } else {
@@ -216,7 +217,8 @@ bool UsesDictionary(Encoding::type encoding) {
 
 class PageDecoder : public ChunkDecoder {
  public:
-  PageDecoder(std::unique_ptr<parquet::PageReader> pages, const parquet::ColumnDescriptor& leaf, bool snappy) : pages_(std::move(pages)), leaf_(leaf), snappy_(snappy), optional_(leaf.max_definition_level() > 0) {}
+  PageDecoder(std::unique_ptr<parquet::PageReader> pages, const parquet::ColumnDescriptor& leaf, bool snappy)
+      : pages_(std::move(pages)), leaf_(leaf), snappy_(snappy), optional_(leaf.max_definition_level() > 0) {}
 
   ColumnPtr Read(size_t rows) override {
     Columns parts;
@@ -343,7 +345,8 @@ bool ChunkDecoder::Supports(const parquet::ColumnChunkMetaData& chunk) {
   });
 }
 
-std::unique_ptr<ChunkDecoder> ChunkDecoder::Open(std::unique_ptr<parquet::PageReader> pages, const parquet::ColumnDescriptor& leaf, bool snappy) {
+std::unique_ptr<ChunkDecoder> ChunkDecoder::Open(std::unique_ptr<parquet::PageReader> pages,
+                                                 const parquet::ColumnDescriptor& leaf, bool snappy) {
   return std::make_unique<PageDecoder>(std::move(pages), leaf, snappy);
 }
 

@@ -7,6 +7,7 @@
 #include "common/arrow/convert.h"
 #include "common/arrow/library.h"
 #include "common/sources/files/memo.h"
+#include "common/sources/files/nesting.h"
 #include "common/sources/files/schemas.h"
 #include "common/sources/parquet/chunk_decoder.h"
 #include "common/sources/parquet/lax_maps.h"
@@ -72,9 +73,23 @@ void CollectLeaves(const parquet::arrow::SchemaField& field, std::vector<int>& l
   for (const auto& child : field.children) CollectLeaves(child, leaves);
 }
 
+Status CheckDepth(const parquet::schema::Node& node, int depth) {
+  if (!node.is_group()) return OkStatus();
+  HEARTH_RETURN_IF_ERROR(CheckNesting(depth));
+  const auto& group = static_cast<const parquet::schema::GroupNode&>(node);
+  for (int i = 0; i < group.field_count(); ++i) HEARTH_RETURN_IF_ERROR(CheckDepth(*group.field(i), depth + 1));
+  return OkStatus();
+}
+
 StatusOr<ParquetFooter> ParseFooter(const FileInfo& file, const FileStore& store) {
   HEARTH_ASSIGN_OR_RETURN(const InputFile input, store.Open(file));
-  ParquetFooter footer{.metadata = parquet::ReadMetaData(input)};
+  ParquetFooter footer;
+  HEARTH_RETURN_IF_ERROR(RunOnDeepStack([&] {
+    auto metadata = parquet::ReadMetaData(input);
+    HEARTH_RETURN_IF_ERROR(CheckDepth(*metadata->schema()->schema_root(), 0));
+    footer.metadata = std::move(metadata);
+    return OkStatus();
+  }));
   DisguiseLaxMaps(*footer.metadata);
   parquet::ArrowReaderProperties properties;
   properties.set_arrow_extensions_enabled(false);
@@ -159,8 +174,10 @@ void RefineByDictionary(parquet::RowGroupReader& group, int leaf, const Type& ty
   const double entries = std::max(static_cast<parquet::DictionaryPage&>(*page).num_values(), 1);
   const bool is_text = type.storage() == Storage::kText;
   if (is_text) statistics.average_bytes = std::max(*statistics.average_bytes, page->size() / entries);
-  // A writer gives up on a dictionary as it nears a megabyte.
-  if (page->size() > kStreamingBytes / 2) return;
+  const auto gave_up = [](const parquet::PageEncodingStats& kind) {
+    return kind.page_type != parquet::PageType::DICTIONARY_PAGE && kind.encoding == parquet::Encoding::PLAIN;
+  };
+  if (std::ranges::any_of(chunk->encoding_stats(), gave_up)) return;
   const double rows = group.metadata()->num_rows();
   const ValueBounds own = BoundsOf(*chunk, type);
   const bool spans_table = !own.min.is_null() && own.min == statistics.min && own.max == statistics.max;
@@ -230,7 +247,8 @@ StatusOr<Statistics> EstimateParquet(std::span<const FileInfo> files, const File
   Statistics result{.rows = std::round(rows * scale), .exact_rows = sample.size() == files.size()};
   if (rows == 0) return result;
   HEARTH_ASSIGN_OR_RETURN(const InputFile input, store.Open(sample[0]));
-  const auto reader = parquet::ParquetFileReader::Open(input, ReadingProperties(/*streaming=*/true), footers[0]->metadata);
+  const auto reader =
+      parquet::ParquetFileReader::Open(input, ReadingProperties(/*streaming=*/true), footers[0]->metadata);
   for (const Field& field : layout.schema) {
     ColumnTotals totals;
     for (const ParquetFooterPtr& footer : footers) {

@@ -13,7 +13,9 @@ using parquet::schema::NodePtr;
 // Put before the name of a disguised key.
 constexpr char kMark = '\1';
 
-const GroupNode* AsGroup(const NodePtr& node) { return node->is_group() ? static_cast<GroupNode*>(node.get()) : nullptr; }
+const GroupNode* AsGroup(const NodePtr& node) {
+  return node->is_group() ? static_cast<GroupNode*>(node.get()) : nullptr;
+}
 
 // The same node if it holds no such map.
 NodePtr Disguise(const NodePtr& node) {
@@ -21,16 +23,19 @@ NodePtr Disguise(const NodePtr& node) {
   if (group == nullptr) return node;
   parquet::schema::NodeVector fields;
   bool changed = false;
-  for (int i = 0; i < group->field_count(); ++i) changed |= fields.emplace_back(Disguise(group->field(i))) != group->field(i);
+  for (int i = 0; i < group->field_count(); ++i)
+    changed |= fields.emplace_back(Disguise(group->field(i))) != group->field(i);
   const GroupNode* entry = group->logical_type()->is_map() && fields.size() == 1 ? AsGroup(fields[0]) : nullptr;
   if (entry && entry->field_count() == 2 && entry->field(0)->is_optional() && entry->field(0)->is_primitive()) {
     const auto& key = static_cast<const parquet::schema::PrimitiveNode&>(*entry->field(0));
-    const NodePtr marked = parquet::schema::PrimitiveNode::Make(kMark + key.name(), key.repetition(), key.logical_type(),
-                                                                key.physical_type(), key.type_length());
+    const NodePtr marked = parquet::schema::PrimitiveNode::Make(
+        kMark + key.name(), key.repetition(), key.logical_type(), key.physical_type(), key.type_length());
     const NodePtr element = GroupNode::Make(entry->name(), entry->repetition(), {marked, entry->field(1)});
     return GroupNode::Make(group->name(), group->repetition(), {element}, parquet::LogicalType::List());
   }
-  return changed ? GroupNode::Make(group->name(), group->repetition(), fields, group->logical_type()) : node;
+  if (!changed) return node;
+  return GroupNode::Make(group->name(), group->repetition(), fields,
+                         group->logical_type()->is_none() ? nullptr : group->logical_type());
 }
 
 }  // namespace

@@ -16,6 +16,8 @@ namespace {
 // Small enough that the threads of a reader can share a file, and that a writer holds little.
 constexpr int64_t kGroupRows = 32 * kBatchRows;
 constexpr size_t kGroupBytes = 64 << 20;
+// A larger dictionary leaves the processor's cache, and saves little in a group of that size.
+constexpr int64_t kDictionaryBytes = 128 << 10;
 
 constexpr std::string_view kCodecNames[] = {"snappy", "none", "uncompressed", "gzip",
                                             "zstd",   "lz4",  "lz4_raw",      "brotli"};
@@ -101,6 +103,7 @@ class Parquet : public FileFormat {
     properties.memory_pool(CountedPool())
         ->compression(kCodecs[OptionReader(layout.options).Choice("compression", kCodecNames)].first)
         ->enable_store_decimal_as_integer()
+        ->dictionary_pagesize_limit(kDictionaryBytes)
         ->enable_page_checksum();
     const auto schema = ToArrowSchema(MapLeaves(layout.schema, StoredType), {});
     HEARTH_ASSIGN_OR_RETURN(auto writer, FromArrow(parquet::arrow::FileWriter::Open(

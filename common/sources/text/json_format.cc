@@ -161,10 +161,20 @@ class Json : public LineFormat {
     }
     HEARTH_RETURN_IF_ERROR(reader.status());
     if (!layout.inferred) return CheckTypes(layout.schema, "JSON", IsJsonType);
-    HEARTH_ASSIGN_OR_RETURN(const Survey survey, SurveyFiles(files, layout.options, options, rules));
+    HEARTH_ASSIGN_OR_RETURN(Survey survey, SurveyFiles(files, layout.options, options, rules));
+    // Files whose lines are mostly malformed are likely to be documents that spread over lines.
+    if (survey.bad_lines > survey.good_lines && layout.options.emplace("multiline", "true").second) {
+      options.whole_file = true;
+      StatusOr<Survey> documents = SurveyFiles(files, layout.options, options, rules);
+      if (documents.ok() && documents->bad_lines == 0) {
+        survey = *std::move(documents);
+      } else {
+        layout.options.erase("multiline");
+      }
+    }
     if (const std::optional<Type> type = survey.shape.type(); type && type->IsNested()) layout.schema = type->fields();
     if (survey.bad_lines == 0 || options.malformed.action == MalformedPolicy::kDrop) return OkStatus();
-    // A file that is mostly malformed is more likely one document spread over lines.
+
     const bool fails =
         reader.Find("mode") ? options.malformed.action == MalformedPolicy::kFail : survey.bad_lines > survey.good_lines;
     if (fails) return survey.malformed;

@@ -81,9 +81,8 @@ bool JsonConverter::AppendScalar(JsonValue value, ColumnBuilder& out) {
       std::string bytes;
       if (type.Is(TypeId::kBinary)) return absl::Base64Unescape(text, &bytes) && parser_.Append(bytes, out);
       // Spark takes a quoted number only for a DECIMAL, and NaN and the infinities for a real.
-      const bool has_digit = text.find_first_of("0123456789") != std::string_view::npos;
-      if (type.IsIntegral() || type.Is(TypeId::kBoolean) || (type.IsReal() && has_digit)) return false;
-      return parser_.Append(text, out);
+      if (type.IsReal() && text.find_first_of("0123456789") != std::string_view::npos) return false;
+      return !type.IsIntegral() && !type.Is(TypeId::kBoolean) && parser_.Append(text, out);
     }
     default:
       return false;
