@@ -33,7 +33,7 @@ def main() -> None:
         metavar="NAME",
         help="tpch: only these of" + engines,
     )
-    add("--spark-url", help="tpch, check: a running Spark Connect server on this machine, instead of a new one")
+    add("--spark-url", help="a running Spark Connect server on this machine, instead of a new one")
     add("--rows", type=int, default=5_000_000, help="databases: the table's size (default: 5000000)")
     add("--jars", type=Path, nargs="+", default=[], help="databases: JDBC drivers, with which Spark races too")
     add("--formats", nargs="+", choices=FORMATS, default=FORMATS, help="files: only these formats")

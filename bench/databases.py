@@ -60,7 +60,8 @@ def cache_seconds(session: SparkSession, database: Database, runs: int) -> float
 
 
 def race(args: argparse.Namespace) -> bool:
-    table = [["seconds", "its client", "Hearth", "ratio", *(["Spark", "ratio"] if args.jars else [])]]
+    with_spark = args.jars or args.spark_url
+    table = [["seconds", "its client", "Hearth", "ratio", *(["Spark", "ratio"] if with_spark else [])]]
     for server in [MySql("--innodb-buffer-pool-size=1G"), Postgres("-c", "shared_buffers=1GB")]:
         with server:
             database = server.database()
@@ -69,8 +70,8 @@ def race(args: argparse.Namespace) -> bool:
             with engines.start_hearth() as (_, session):
                 ours = cache_seconds(session, database, args.runs)
             table.append([server.kind, f"{client:.2f}", f"{ours:.2f}", f"{ours / client:.2f}"])
-            if args.jars:
-                with engines.start_spark(jars=args.jars) as session:
+            if with_spark:
+                with engines.start_spark(args.spark_url, args.jars) as session:
                     theirs = cache_seconds(session, database, args.runs)
                 table[-1] += [f"{theirs:.2f}", f"{ours / theirs:.2f}"]
     print(

@@ -64,11 +64,8 @@ class Race:
             lambda: self.copy_in_duckdb("FROM lineitem", kind, theirs),
             lambda: writer.save(str(ours)),
         )
-        require_same(
-            f"writing {kind}",
-            self.summarise_in_duckdb(kind, ours / f"*.{kind}"),
-            self.summarise_in_duckdb(kind, theirs),
-        )
+        written = Answer.from_arrow(self.session.sql(f"{self.summary} FROM lineitem").toArrow())
+        require_same(f"writing {kind}", self.summarise_in_duckdb(kind, ours / f"*.{kind}"), written)
         theirs.unlink()
 
 
