@@ -12,7 +12,8 @@ import pytest
 from pyspark.errors import PySparkException
 from support import bag, column, data_files, one, partition_sizes, rows, write
 
-EVERY_TYPE = """SELECT id, id % 2 = 0 AS b, CAST(id AS TINYINT) AS i8, CAST(-id AS SMALLINT) AS i16, CAST(id AS INT) AS i32,
+EVERY_TYPE = """SELECT id,
+    id % 2 = 0 AS b, CAST(id AS TINYINT) AS i8, CAST(-id AS SMALLINT) AS i16, CAST(id AS INT) AS i32,
     CAST(id / 4 AS FLOAT) AS f, id / 3 AS x, CAST(-id / 8 AS DECIMAL(7,3)) AS d7, CAST(id / 8 AS DECIMAL(18,3)) AS d18,
     id * -12345678901234.567BD AS d38, repeat('雪', CAST(id AS INT)) AS s, CAST(CAST(id AS STRING) AS BINARY) AS raw,
     DATE'1950-01-01' + CAST(id AS INT) AS day, timestamp_micros(id * -9876543210987) AS at,
@@ -26,24 +27,29 @@ def sample_table(size=20_000):
     def values(make, kind):
         return pa.array([None if n % 5000 > 3000 and chance.random() < 0.5 else make(n) for n in range(size)], kind)
 
-    return pa.table({
-        "id": pa.array(range(size), pa.int32()),
-        "few": values(lambda n: n % 3 - 1, pa.int64()),
-        "wide": values(lambda n: chance.getrandbits(63) - 2**62, pa.int64()),
-        "real": values(lambda n: n / 4, pa.float32()),
-        "money": values(lambda n: Decimal(n - 9000) / 100, pa.decimal128(22, 2)),
-        "word": values(lambda n: "abc"[n % 3], pa.string()),
-        "text": values(lambda n: str(n) * (n % 30), pa.string()),
-        "flag": values(lambda n: n % 7 == 0, pa.bool_()),
-        "none": pa.array([None] * size, pa.string()),
-    })
+    return pa.table(
+        {
+            "id": pa.array(range(size), pa.int32()),
+            "few": values(lambda n: n % 3 - 1, pa.int64()),
+            "wide": values(lambda n: chance.getrandbits(63) - 2**62, pa.int64()),
+            "real": values(lambda n: n / 4, pa.float32()),
+            "money": values(lambda n: Decimal(n - 9000) / 100, pa.decimal128(22, 2)),
+            "word": values(lambda n: "abc"[n % 3], pa.string()),
+            "text": values(lambda n: str(n) * (n % 30), pa.string()),
+            "flag": values(lambda n: n % 7 == 0, pa.bool_()),
+            "none": pa.array([None] * size, pa.string()),
+        }
+    )
 
 
-@pytest.mark.parametrize("layout", [
-    dict(use_dictionary=False, row_group_size=9000),
-    dict(data_page_size=500, dictionary_pagesize_limit=20_000, data_page_version="2.0", compression="zstd"),
-    dict(use_dictionary=False, column_encoding={"wide": "DELTA_BINARY_PACKED", "text": "DELTA_BYTE_ARRAY"}),
-])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        dict(use_dictionary=False, row_group_size=9000),
+        dict(data_page_size=500, dictionary_pagesize_limit=20_000, data_page_version="2.0", compression="zstd"),
+        dict(use_dictionary=False, column_encoding={"wide": "DELTA_BINARY_PACKED", "text": "DELTA_BYTE_ARRAY"}),
+    ],
+)
 def test_parquet_pages_of_every_kind(spark, tmp_path, layout):
     table = sample_table()
     pq.write_table(table, tmp_path / "a.parquet", **layout)
@@ -52,7 +58,9 @@ def test_parquet_pages_of_every_kind(spark, tmp_path, layout):
 
 @pytest.mark.parametrize("kind", ["parquet", "orc"])
 def test_every_type_comes_back(spark, tmp_path, kind):
-    frame = spark.sql(EVERY_TYPE).selectExpr("*", "CAST(id AS INTERVAL MONTH) AS ym", "array(CAST(id AS INTERVAL DAY)) AS dt")
+    frame = spark.sql(EVERY_TYPE).selectExpr(
+        "*", "CAST(id AS INTERVAL MONTH) AS ym", "array(CAST(id AS INTERVAL DAY)) AS dt"
+    )
     frame.write.save(f"{tmp_path}/t", kind)
     back = spark.read.load(f"{tmp_path}/t", kind)
     as_text = [f"CAST({name} AS STRING)" for name in frame.columns]

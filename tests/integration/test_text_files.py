@@ -46,7 +46,11 @@ def test_a_malformed_json_record_is_an_error_that_says_where(spark, tmp_path):
 def test_both_ways_of_escaping_quotes_are_read(spark, tmp_path):
     path = write(tmp_path / "a.csv", '1,"a ""b"", c"\n2,"a \\"b\\", c"\n3,"c:\\dir\\"\n4,"two\nlines"\n5,5" disk\n')
     assert [text for _, text in bag(spark.read.csv(path))] == [
-        'a "b", c', 'a "b", c', "c:\\dir\\", "two\nlines", '5" disk'
+        'a "b", c',
+        'a "b", c',
+        "c:\\dir\\",
+        "two\nlines",
+        '5" disk',
     ]
 
 
@@ -108,7 +112,9 @@ def test_a_title_above_the_header_is_noticed(spark, tmp_path):
 def test_other_encodings_must_be_named(spark, tmp_path):
     with refused("Line 2 is not UTF-8.*`encoding`"):
         spark.read.text(write(tmp_path / "a.txt", "a\nJörg\n", "latin-1")).collect()
-    assert column(spark.read.csv(write(tmp_path / "b.csv", "雪\n" * 50_000, "utf-16"), encoding="UTF-16").distinct()) == ["雪"]
+    assert column(
+        spark.read.csv(write(tmp_path / "b.csv", "雪\n" * 50_000, "utf-16"), encoding="UTF-16").distinct()
+    ) == ["雪"]
 
 
 def test_inference_damages_no_value(spark, tmp_path):
@@ -118,10 +124,12 @@ def test_inference_damages_no_value(spark, tmp_path):
 
 
 def test_writing_keeps_spaces_microseconds_and_null_rows(spark, tmp_path):
-    for n, (schema, data) in enumerate([
-        ("s string, t timestamp", [(" a ", dt.datetime(2024, 1, 2, 3, 4, 5, 678901))]),
-        ("s string", [(None,), (" ",)]),
-    ]):
+    for n, (schema, data) in enumerate(
+        [
+            ("s string, t timestamp", [(" a ", dt.datetime(2024, 1, 2, 3, 4, 5, 678901))]),
+            ("s string", [(None,), (" ",)]),
+        ]
+    ):
         for kind in ("csv", "json"):
             spark.createDataFrame(data, schema).write.save(f"{tmp_path}/{kind}{n}", kind)
             assert bag(spark.read.load(f"{tmp_path}/{kind}{n}", kind, schema)) == data
@@ -138,7 +146,7 @@ def test_compressed_text(spark, tmp_path):
 
 
 def test_json_keeps_numbers_as_written_and_takes_sparks_extensions(spark, tmp_path):
-    path = write(tmp_path / "a.json", "{'d':12345678901234567890.12,\"x\":NaN,\"s\":\"\\ud83d\\udd25\",\"o\":{\"a\": 1.50}}")
+    path = write(tmp_path / "a.json", '{\'d\':12345678901234567890.12,"x":NaN,"s":"\\ud83d\\udd25","o":{"a": 1.50}}')
     frame = spark.read.json(path, "d decimal(30,2), x double, s string, o string")
     assert rows(frame.selectExpr("d", "isnan(x)", "s", "o")) == [
         (Decimal("12345678901234567890.12"), True, "🔥", '{"a": 1.50}')

@@ -211,7 +211,8 @@ StatusOr<FileLayout> Inspect(const FileTable& table, const Listing& listing, con
     FileLayout layout = table.layout;
     HEARTH_RETURN_IF_ERROR(table.format->Inspect(listing.files, context, layout));
     const bool empty_is_valid = table.format == &CsvFormat() || table.format == &JsonFormat();
-    if (layout.inferred && layout.schema.empty() && listing.files.empty() && !(empty_is_valid && listing.left_out_empty_files)) {
+    if (layout.inferred && layout.schema.empty() && listing.files.empty() &&
+        !(empty_is_valid && listing.left_out_empty_files)) {
       return SqlError(kCannotInfer,
                       "There is no {} data in {} to infer a schema from. Give a schema, or set `recursiveFileLookup` "
                       "if the files are in subfolders.",

@@ -17,7 +17,8 @@ class ChunkDecoder {
   // Whether all the chunk's encodings are known here.
   static bool Supports(const parquet::ColumnChunkMetaData& chunk);
   // With `snappy`, the pages arrive still compressed.
-  static std::unique_ptr<ChunkDecoder> Open(std::unique_ptr<parquet::PageReader> pages, const parquet::ColumnDescriptor& leaf, bool snappy);
+  static std::unique_ptr<ChunkDecoder> Open(std::unique_ptr<parquet::PageReader> pages,
+                                            const parquet::ColumnDescriptor& leaf, bool snappy);
 
   virtual ~ChunkDecoder() = default;
   // The next `rows` rows.

@@ -108,14 +108,16 @@ class PieceReader {
     return reader;
   }
 
-  StatusOr<std::unique_ptr<ChunkDecoder>> OpenDecoder(const parquet::ColumnChunkMetaData& chunk, const parquet::ColumnDescriptor& leaf) {
+  StatusOr<std::unique_ptr<ChunkDecoder>> OpenDecoder(const parquet::ColumnChunkMetaData& chunk,
+                                                      const parquet::ColumnDescriptor& leaf) {
     const int64_t begin = StartOf(chunk), size = chunk.total_compressed_size();
     if (begin < 0 || size < 0 || size > piece_.file.size - begin) {
       return SqlError(kDataError, "The column `{}` lies past its end.", leaf.name());
     }
     const bool snappy = chunk.compression() == arrow::Compression::SNAPPY;
-    auto pages = parquet::PageReader::Open(properties_.GetStream(input_, begin, size), chunk.num_values(),
-                                           snappy ? arrow::Compression::UNCOMPRESSED : chunk.compression(), properties_, leaf);
+    auto pages =
+        parquet::PageReader::Open(properties_.GetStream(input_, begin, size), chunk.num_values(),
+                                  snappy ? arrow::Compression::UNCOMPRESSED : chunk.compression(), properties_, leaf);
     return ChunkDecoder::Open(std::move(pages), leaf, snappy);
   }
 

@@ -132,7 +132,8 @@ class Decompressor {
     size_t length = tag >> 2, offset = 0;
     if (kind != kLiteral) {
       if (!ReadNumber(kind == kCopyVeryFar ? 4 : kind, offset)) return false;
-      return kind == kCopyNear ? Repeat(offset + kTags[tag].offset_high, kTags[tag].length) : Repeat(offset, length + 1);
+      return kind == kCopyNear ? Repeat(offset + kTags[tag].offset_high, kTags[tag].length)
+                               : Repeat(offset, length + 1);
     }
     if (length >= kLongLiteral && !ReadNumber(length - kLongLiteral + 1, length)) return false;
     if (++length > in_end_ - in_ || length > out_end_ - out_) return false;

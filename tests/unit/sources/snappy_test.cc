@@ -33,7 +33,8 @@ class SnappyTest : public testing::Test {
 
   std::optional<std::string> ByLibrary(const std::string& compressed) {
     std::string out(1 << 16, '\0');
-    const auto size = codec_->Decompress(compressed.size(), BytesOf(compressed), out.size(), reinterpret_cast<uint8_t*>(out.data()));
+    const auto size =
+        codec_->Decompress(compressed.size(), BytesOf(compressed), out.size(), reinterpret_cast<uint8_t*>(out.data()));
     return size.ok() ? std::optional(out.substr(0, *size)) : std::nullopt;
   }
 
