@@ -29,7 +29,9 @@ Interrupts::Interrupts(std::function<void()> cancel) {
   sem_init(&signalled, 0, 0);
   watcher_ = std::thread([this, cancel = std::move(cancel)] {
     while (!stopping_) {
-      if (sem_wait(&signalled) == 0 && !stopping_) cancel();
+      sem_wait(&signalled);
+      // Again and again, since the signal may have come just before a call began.
+      for (; Pending() && !stopping_; usleep(20'000)) cancel();
     }
   });
   HandleWith(OnSignal);

@@ -9,7 +9,6 @@ import select
 import signal
 import socket
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -181,12 +180,9 @@ def test_the_shell_edits_completes_cancels_and_remembers(tmp_path):
         type_and_see("", "hearth> ")
         type_and_see("CREATE TEMP VIEW visitors AS\n", "-> ")
         type_and_see("SELECT '张三' AS nickname;\n", "ms\r\nhearth> ")
-        assert "| 张三     |" in type_and_see(
-            "sel\t 1 FROM visi\t WHERE false UNION SELECT 1 LIMIT 0;SELECT visitors.nick\t FROM visitors;\n", "1 row in"
-        )
+        assert "| 张三     |" in type_and_see("sel\t * FROM visi\t ORDER BY nick\t;\n", "1 row in")
         type_and_see("SET my.password=hunter2;\n", "row in")
         type_and_see(f"SELECT 1; {ENDLESS};\n", "1 row in")
-        time.sleep(0.2)
         shell.send_signal(signal.SIGINT)
         type_and_see("", "hearth> ")
         type_and_see("SELECT 6 * 7;\n", "42 |")

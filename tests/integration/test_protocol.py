@@ -147,6 +147,19 @@ def test_the_replay_buffer_is_bounded(client):
     assert "POSITION_NOT_FOUND" in failure(client.reattach("never sent"))
 
 
+def test_slow_clients_hold_no_threads(client, cluster):
+    threads = Path(f"/proc/{cluster.status()['master']['pid']}/task")
+    before = len(list(threads.iterdir()))
+    stalled = []
+    for number in range(24):
+        stalled.append(client.execute(MANY_ROWS.format(200_000), str(number)))
+        next(stalled[-1])
+    assert len(list(threads.iterdir())) < before + 16
+    assert first_column(stalled[0])[-1] == 199_999
+    for stream in stalled:
+        stream.cancel()
+
+
 def test_releasing_forgets_responses_and_then_the_operation(client):
     rows, end = client.execute("SELECT 7")
     assert "OPERATION_ALREADY_EXISTS" in failure(client.execute("SELECT 8"))
