@@ -2,6 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -168,7 +169,31 @@ def test_a_build_side_larger_than_memory_spills(start_cluster, connect):
     spark = connect(url=start_cluster(workers=2, memory="64m").url)
     spark.conf.set(THRESHOLD, -1)
     spark.conf.set("spark.sql.shuffle.partitions", 1)
-    side = "(SELECT id, repeat(string(id), 40) AS text FROM range(1000000, 2000000, 1, 4))"
-    query = f"SELECT count_if(a.text <= b.text) FROM {side} a JOIN {side} b ON a.id = 2999999 - b.id"
-    assert one(spark.sql(query)) == 500_000
-    assert total(analyze(spark, query), "Spilled") > 0
+    build = "(SELECT id, repeat(string(id), 40) AS text FROM range(1000000, 2000000, 1, 4))"
+    report = analyze(
+        spark,
+        f"SELECT id FROM range(0, 90000000, 30, 4) a JOIN {build} b USING (id) WHERE startswith(text, string(a.id))",
+    )
+    assert re.search(r"output rows=(\d+).*\n\n== Totals", report)[1] == "33333"
+    assert total(report, "Spilled") > 0
+
+
+def test_a_large_result_passes_through_the_master_a_page_at_a_time(start_cluster, connect):
+    cluster = start_cluster(workers=2)
+    spark = connect(url=cluster.url)
+
+    def peak():
+        status = Path(f"/proc/{cluster.status()['master']['pid']}/status").read_text()
+        return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024
+
+    before = peak()
+    table = spark.range(0, 300_000, 1, 4).selectExpr("id", "repeat(string(id + 1000000), 150)").toArrow()
+    assert table["id"].to_pylist() == list(range(300_000))
+    assert peak() - before < table.nbytes / 2
+
+
+def test_hundreds_of_stages_in_one_query(spark):
+    steps = ", ".join(f"t{n + 1} AS (SELECT DISTINCT id + 1 AS id FROM t{n} DISTRIBUTE BY id % 7)" for n in range(150))
+    query = f"WITH t0 AS (SELECT id FROM range(0, 10, 1, 2)), {steps} SELECT sum(id) FROM t150"
+    assert one(spark.sql(query)) == 1545
+    assert len(fetched_rows(analyze(spark, query))) > 150

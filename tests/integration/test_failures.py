@@ -1,7 +1,9 @@
 """Workers that die, hang or are busy, and queries that are cancelled."""
 
+import contextlib
 import os
 import signal
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +11,11 @@ import pytest
 from pyspark import StorageLevel
 from support import fails, one, rows, write
 
-ENDLESS = "SELECT max(id % 7) FROM range(0, 9000000000000, 1, 4)"
+from tests.harness.cluster import BIN, open_session
+from tests.integration.test_daemons import lone_master
+
+# Long enough to be cancelled, on any machine.
+LONG = "SELECT max(id % 7) FROM range(0, 40000000000, 1, 4)"
 
 
 def wait_until(condition):
@@ -98,7 +104,7 @@ def test_a_write_that_loses_a_worker_commits_each_row_once(start_cluster, connec
 def test_busy_workers_delay_a_join_and_cancelling_frees_them(spark, connect, cluster):
     other = connect()
     with ThreadPoolExecutor(1) as pool:
-        endless = pool.submit(other.sql(ENDLESS).collect)
+        running = pool.submit(other.sql(LONG).collect)
         try:
             wait_until(lambda: live(cluster, "running_tasks") == [1, 1])
             join = (
@@ -108,6 +114,52 @@ def test_busy_workers_delay_a_join_and_cancelling_frees_them(spark, connect, clu
         finally:
             other.interruptAll()
         with fails("OPERATION_CANCELED"):
-            endless.result()
+            running.result()
     wait_until(lambda: live(cluster, "running_tasks") == [0, 0])
     wait_until(lambda: max(live(cluster, "memory_bytes")) < 8 * 2**20)
+
+
+@contextlib.contextmanager
+def lone_worker(state_dir, token_file=None):
+    master = f"127.0.0.1:{(state_dir / 'port').read_text()}"
+    flags = ["--master", master, "--cores", "1", "--token-file", token_file or state_dir / "token"]
+    with subprocess.Popen([BIN / "hearth-worker", *flags], stderr=subprocess.PIPE, text=True) as worker:
+        try:
+            yield worker
+        finally:
+            worker.kill()
+
+
+def logs(worker, text):
+    """Waits for the worker to log it."""
+    return any(text in line for line in worker.stderr)
+
+
+def test_a_hung_worker_is_dropped_and_returns_as_a_new_one(tmp_path):
+    with (
+        lone_master(tmp_path, "--worker-timeout", "1.5") as (_, url),
+        lone_worker(tmp_path) as steady,
+        lone_worker(tmp_path) as hung,
+    ):
+        assert logs(steady, "Registered") and logs(hung, "Registered")
+        spark = open_session(url)
+        numbers = spark.range(0, 100, 1, 4).cache()
+        assert numbers.count() == 100
+        hung.send_signal(signal.SIGSTOP)
+        assert numbers.distinct().count() == 100
+        hung.send_signal(signal.SIGCONT)
+        assert logs(hung, "Registered")
+        steady.terminate()
+        assert steady.wait(timeout=10) == 0
+        assert numbers.count() == 100
+        spark.stop()
+
+
+def test_a_worker_with_the_wrong_token_gets_no_work(tmp_path):
+    wrong = write(tmp_path / "wrong", "guess")
+    with lone_master(tmp_path, "--worker-timeout", "0.3") as (_, url), lone_worker(tmp_path, wrong) as worker:
+        assert logs(worker, "NOT_AUTHENTICATED")
+        spark = open_session(url)
+        with fails("NO_WORKERS"):
+            spark.range(3).collect()
+        spark.stop()

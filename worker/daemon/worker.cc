@@ -189,6 +189,10 @@ class WorkerDaemon : public Worker {
 
   Status Listen() {
     const bool embedded = options_.master.empty();
+    if ((options_.host == "0.0.0.0" || options_.host == "::") && options_.advertised_host.empty()) {
+      return SqlError(kCannotListen, "A worker that listens on {} needs --advertise-host, for others to reach it by.",
+                      options_.host);
+    }
     HEARTH_ASSIGN_OR_RETURN(
         server_, RpcServer::Start({&service_}, embedded ? "" : options_.host, options_.port, options_.security));
     if (embedded) return OkStatus();
