@@ -120,7 +120,8 @@ def test_few_rows_get_few_tasks_unless_the_user_asks_for_partitions(spark):
 @pytest.mark.parametrize("key, matched", [("if(id % 10 < 9, NULL, id)", 40_000), ("if(id % 20 < 13, 7, id)", 400_000)])
 def test_null_keys_and_a_hot_key_are_spread(spark, key, matched):
     spark.conf.set(THRESHOLD, -1)
-    query = f"""SELECT count(*), count(r.id), max(l.v + r.id) FROM (SELECT {key} AS k, id AS v FROM range(0, 400000, 1, 4)) l
+    query = f"""SELECT count(*), count(r.id), max(l.v + r.id)
+                FROM (SELECT {key} AS k, id AS v FROM range(0, 400000, 1, 4)) l
                 LEFT JOIN (SELECT id FROM range(0, 400000, 1, 4) WHERE id = 7 OR id % 20 >= 9) r ON l.k = r.id"""
     assert rows(spark.sql(query)) == [(400_000, matched, 799_998)]
     report = analyze(spark, query)
