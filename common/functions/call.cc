@@ -1,6 +1,7 @@
 #include "common/functions/call.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/expr/evaluator.h"
 #include "common/functions/builtins.h"
@@ -189,6 +190,17 @@ StatusOr<ExprPtr> Call::MakeSkippingNulls(size_t flag) {
   Expr result = *MakeAggregate(type(0));
   result.ignore_nulls = skip.integer() != 0;
   return std::make_shared<const Expr>(std::move(result));
+}
+
+StatusOr<ExprPtr> Call::SharingFirst(StatusOr<ExprPtr> (*bind)(Call&)) {
+  constexpr int kMostCopiedNodes = 200;
+  int nodes = 0;
+  if (!AnyNode(*args[0], [&nodes](const Expr& node) { return !node.deterministic || ++nodes > kMostCopiedNodes; }))
+    return bind(*this);
+  const Attribute parameter{NewColumnId(), "value", type(0)};
+  const ExprPtr value = std::exchange(args[0], MakeColumnRef(parameter));
+  HEARTH_ASSIGN_OR_RETURN(const ExprPtr body, bind(*this));
+  return MakeCall("let", body->type, {value, MakeLambda({parameter}, body)}, true);
 }
 
 StatusOr<ExprPtr> Call::Bind(std::string_view name, std::initializer_list<ExprPtr> others) const {

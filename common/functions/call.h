@@ -85,6 +85,9 @@ class Call {
   ExprPtr MakeAggregate(const Type& type, bool nullable = true) const;
   // An aggregate of the first argument's type. Argument `flag`, if it is given, stands for IGNORE NULLS.
   StatusOr<ExprPtr> MakeSkippingNulls(size_t flag);
+  // For a binder whose result uses the first argument several times. If that is random, or so large that nested
+  // copies would pile up, the result computes it only once.
+  StatusOr<ExprPtr> SharingFirst(StatusOr<ExprPtr> (*bind)(Call&));
   // Binds a call of another function, in the same context.
   StatusOr<ExprPtr> Bind(std::string_view name, std::initializer_list<ExprPtr> others) const;
 

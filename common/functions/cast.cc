@@ -157,7 +157,10 @@ Status ExactToInterval(const Row& row, ColumnBuilder& out) {
   return AppendInRange(row, MultiplyDecimals(row.Exact(0), {SizeOf(Target(row).end_unit()), 0}, 0), out);
 }
 
-int64_t IntervalToInterval(const Row& row) { return row.Int(0) - row.Int(0) % SizeOf(Target(row).end_unit()); }
+int64_t IntervalToInterval(const Row& row) {
+  const IntervalUnit smallest = Target(row).end_unit();
+  return smallest == IntervalUnit::kSecond ? row.Int(0) : row.Int(0) - row.Int(0) % SizeOf(smallest);
+}
 
 OwnedBytes IntegralToBinary(const Row& row) {
   std::string bytes;

@@ -130,6 +130,9 @@ StatusOr<ExprPtr> BindCast(ExprPtr input, const Type& type, EvalMode mode) {
   if (!CanCast(input->type, type, mode != EvalMode::kLegacy)) {
     return SqlError(kNoSuchCast, "{} cannot be cast to {}.", input->type.ToSql(), type.ToSql());
   }
+  // Next to a decimal, CAST(1 AS INT) counts ten digits where the literal counts one.
+  if (input->is_literal() && type.IsIntegral() && input->type == type)
+    return MakeCall("cast", type, {input}, input->nullable);
   const Type plain = WithoutCharLengths(type);
   return MakeCast(std::move(input), mode == EvalMode::kAnsi ? plain : WithNullableFields(plain), mode);
 }
@@ -167,6 +170,18 @@ Type WithNullableFields(const Type& type) {
   Schema fields = type.fields();
   for (Field& field : fields) field = {field.name, WithNullableFields(field.type), true};
   return WithFields(type, std::move(fields));
+}
+
+Type WithNamesOf(const Type& model, const Type& type) {
+  if (model.id() != type.id() || model.fields().size() != type.fields().size()) return type;
+  if (type.Is(TypeId::kArray)) return Type::Array(WithNamesOf(model.element(), type.element()));
+  if (!type.Is(TypeId::kStruct)) return type;
+  Schema fields = type.fields();
+  for (size_t i = 0; i < fields.size(); ++i) {
+    fields[i].name = model.fields()[i].name;
+    fields[i].type = WithNamesOf(model.fields()[i].type, fields[i].type);
+  }
+  return Type::Struct(std::move(fields));
 }
 
 bool IsOrderable(const Type& type) {

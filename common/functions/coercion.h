@@ -33,6 +33,8 @@ StatusOr<ExprPtr> BindStoreAssignment(ExprPtr input, const Field& column, std::s
 Type WithoutCharLengths(const Type& type);
 // The same type with every nested value nullable.
 Type WithNullableFields(const Type& type);
+// The same type, with the names that its structs' fields have in `model`.
+Type WithNamesOf(const Type& model, const Type& type);
 // Whether values can be compared and sorted: all but maps, calendar intervals and what contains them.
 bool IsOrderable(const Type& type);
 

@@ -109,6 +109,11 @@ std::optional<Int128> DivideDecimals(Decimal a, Decimal b, int scale, Rounding r
   const bool negative = (a.unscaled < 0) != (b.unscaled < 0);
   const UInt128 divisor = Magnitude(b.unscaled);
   int shift = scale + b.scale - a.scale;
+  if (int64_t narrow = 0; shift >= 0 && shift <= 18 && divisor <= INT64_MAX &&
+                          !__builtin_mul_overflow(a.unscaled, static_cast<int64_t>(TenTo(shift)), &narrow)) {
+    const Int128 quotient = DivideRounding(narrow, static_cast<int64_t>(divisor), rounding);
+    return b.unscaled < 0 ? -quotient : quotient;
+  }
   if (shift < 0) {
     return Signed(DropDigits(Divide({0, Magnitude(a.unscaled)}, divisor).quotient, -shift, rounding), negative);
   }

@@ -101,6 +101,11 @@ constexpr Definition Takes(Params... params) {
 inline constexpr Definition kTakesAnything = Takes(Param::kAny).Optional(1).Variadic();
 inline constexpr Definition kInternal = Takes().Internal();
 
+template <Binder kBind>
+StatusOr<ExprPtr> SharingFirst(Call& call) {
+  return call.SharingFirst(kBind);
+}
+
 template <typename T>
 T ReadArgument(const Row& row, size_t arg) {
   if constexpr (kIsOptional<T>) {

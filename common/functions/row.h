@@ -13,6 +13,7 @@ namespace hearth {
 
 // Computing a function one row at a time.
 
+inline constexpr ErrorClass kDivideByZero{"DIVIDE_BY_ZERO", "22012", ErrorKind::kArithmetic};
 inline constexpr ErrorClass kIndexOfZero{"INVALID_INDEX_OF_ZERO", "22003", ErrorKind::kRuntime};
 inline constexpr ErrorClass kInvalidIndex{"INVALID_ARRAY_INDEX", "22003", ErrorKind::kArrayIndex};
 inline constexpr ErrorClass kNullMapKey{"NULL_MAP_KEY", "2200E", ErrorKind::kRuntime};

@@ -24,7 +24,8 @@ Type Widened(const Type& decimal, int digits, int scale) {
 }
 
 StatusOr<ExprPtr> BindSum(Call& call) {
-  if (call.Is(0, TypeId::kFloat)) call.Convert(0, TypeId::kDouble);
+  if (call.Is(0, TypeId::kFloat) || call.Is(0, TypeId::kTimestamp)) call.Convert(0, TypeId::kDouble);
+  HEARTH_RETURN_IF_ERROR(call.Coerce(0, kNumericOrInterval));
   const Type& input = call.type(0);
   const Type type = input.Is(TypeId::kDecimal) ? Widened(input, 10, 0) : input.IsIntegral() ? TypeId::kLong : input;
   const bool always_checked = IsAnsiInterval(input) && call.session_mode() == EvalMode::kLegacy;
@@ -53,8 +54,8 @@ StatusOr<ExprPtr> BindRegressionAverage(Call& call) {
       "avg", {MakeIf(MakePredicate("isnotnull", {call.args[1 - kept]}), call.args[kept], MakeNull(call.type(kept)))});
 }
 
-constexpr Definition kSum = Takes(kNumericOrInterval).Aggregate().BoundBy(BindSum);
-constexpr Definition kAverage = Takes(kNumericOrInterval).Aggregate().BoundBy(BindAverage);
+constexpr Definition kSum = Takes(kAny).Aggregate().BoundBy(BindSum);
+constexpr Definition kAverage = Takes(kAny).Aggregate().BoundBy(BindAverage);
 constexpr Definition kRegressionAverage = Takes(kNumeric, kNumeric).Aggregate().BoundBy(BindRegressionAverage);
 
 constexpr Builtin kFunctions[] = {

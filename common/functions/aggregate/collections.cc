@@ -229,9 +229,19 @@ struct Bits {
 StatusOr<ExprPtr> BindLast(Call& call) { return call.MakeSkippingNulls(1); }
 StatusOr<ExprPtr> BindCollect(Call& call) { return call.MakeAggregate(Type::Array(call.type(0), false), false); }
 
-// All arguments but the first are options.
-StatusOr<ExprPtr> BindWithOptions(Call& call) {
-  for (size_t i = 1; i < call.count(); ++i) HEARTH_RETURN_IF_ERROR(call.Constant(i).status());
+StatusOr<ExprPtr> BindListagg(Call& call) {
+  if (call.count() == 1) return call.MakeAggregate(call.type(0));
+  HEARTH_ASSIGN_OR_RETURN(const Value separator, call.Constant(1));
+  if (separator.is_null() || call.Is(1, call.type(0).id())) return call.MakeAggregate(call.type(0));
+  return SqlError(kDifferentTypes, "The separator of `listagg` must be {}, like the values.", call.type(0).ToSql());
+}
+
+// The options are whether ties must be broken the same way each time, which they always are, and descending.
+StatusOr<ExprPtr> BindMode(Call& call) {
+  for (size_t i = 1; i < call.count(); ++i) {
+    HEARTH_ASSIGN_OR_RETURN(const Value option, call.Constant(i));
+    if (option.is_null() || !call.Is(i, TypeId::kBoolean)) return call.Mismatch(i, "TRUE or FALSE");
+  }
   return call.MakeAggregate(call.type(0));
 }
 
@@ -259,10 +269,10 @@ constexpr Builtin kFunctions[] = {
      Takes(kOrderable).Aggregate(Accumulate<Tally>).BoundBy(BindCollect),
      {"An array of the distinct values.", "collect_set(x % 2)", "[0, 1]"}},
     {"listagg string_agg",
-     Takes(kText, kText).Optional(1).Aggregate(Accumulate<Joined>).BoundBy(BindWithOptions),
+     Takes(kText, kText).Optional(1).Aggregate(Accumulate<Joined>).BoundBy(BindListagg),
      {"The values joined, with an optional separator.", "listagg(x, '-')", "1-2-6"}},
     {"mode",
-     Takes(kAny, kBoolean, kBoolean).Optional(2).Aggregate(Accumulate<Tally>).BoundBy(BindWithOptions),
+     Takes(kAny, kAny, kAny).Optional(2).Aggregate(Accumulate<Tally>).BoundBy(BindMode),
      {"The commonest value, and the lowest at a tie.", "mode(x % 2)", "0"}},
     {"approx_count_distinct",
      Takes(kAny, kDouble).Optional(1).Aggregate(Accumulate<DistinctEstimate>).BoundBy(BindDistinctEstimate),

@@ -35,7 +35,7 @@ using CountedString = std::basic_string<char, std::char_traits<char>, CountingAl
 // An accumulator that keeps a State for each group. A State has:
 //   void Add(const Row& row);
 //   void Merge(State& other, const Expr& call);   // `other` has the later rows, and is spent.
-//   void Finish(const Expr& call, ColumnBuilder& out) const;
+//   void Finish(const Expr& call, ColumnBuilder& out) const;  // Or it returns a Status.
 template <typename State>
 class StateAccumulator final : public Accumulator {
  public:
@@ -63,7 +63,13 @@ class StateAccumulator final : public Accumulator {
 
   StatusOr<ColumnPtr> Finish(size_t begin, size_t count) const override {
     ColumnBuilder out(row_.call().type);
-    for (size_t i = begin; i < begin + count; ++i) states_[i].Finish(row_.call(), out);
+    for (size_t i = begin; i < begin + count; ++i) {
+      if constexpr (std::is_void_v<decltype(states_[i].Finish(row_.call(), out))>) {
+        states_[i].Finish(row_.call(), out);
+      } else {
+        HEARTH_RETURN_IF_ERROR(states_[i].Finish(row_.call(), out));
+      }
+    }
     return out.Finish();
   }
 

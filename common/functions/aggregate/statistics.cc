@@ -60,7 +60,7 @@ struct CoMoments {
     x_mean += dx * share;
     n += b.n;
   }
-  void Finish(const Expr& call, ColumnBuilder& out) const;
+  Status Finish(const Expr& call, ColumnBuilder& out) const;
 };
 
 struct Product {
@@ -98,8 +98,13 @@ Result StatisticOf(const CoMoments& m, std::string_view name) {
 void Moments::Finish(const Expr& call, ColumnBuilder& out) const {
   AppendResult(n == 0 ? Result() : StatisticOf(*this, call.name), out);
 }
-void CoMoments::Finish(const Expr& call, ColumnBuilder& out) const {
+
+Status CoMoments::Finish(const Expr& call, ColumnBuilder& out) const {
+  if (call.name == "corr" && call.mode == EvalMode::kAnsi && n > 1 && xx * yy == 0) {
+    return SqlError(kDivideByZero, "`corr` divides by zero, as one of its arguments never varies.");
+  }
   AppendResult(n == 0 ? Result() : StatisticOf(*this, call.name), out);
+  return OkStatus();
 }
 
 constexpr Definition kOfOne = Takes(kDouble).Aggregate(Accumulate<Moments>);

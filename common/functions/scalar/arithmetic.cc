@@ -14,7 +14,6 @@ using enum Param;
 
 constexpr ErrorClass kOperandsDiffer{"DATATYPE_MISMATCH.BINARY_OP_DIFF_TYPES", "42K09", ErrorKind::kAnalysis};
 constexpr ErrorClass kWrongOperands{"DATATYPE_MISMATCH.BINARY_OP_WRONG_TYPE", "42K09", ErrorKind::kAnalysis};
-constexpr ErrorClass kDivideByZero{"DIVIDE_BY_ZERO", "22012", ErrorKind::kArithmetic};
 constexpr ErrorClass kRemainderByZero{"REMAINDER_BY_ZERO", "22012", ErrorKind::kArithmetic};
 constexpr ErrorClass kSmallIntegerOverflow{"BINARY_ARITHMETIC_OVERFLOW", "22003", ErrorKind::kArithmetic};
 
@@ -25,6 +24,7 @@ Status Overflow(const Row& row) {
   const Type& type = row.call().type;
   const bool small = row.count() == 2 && (type.Is(TypeId::kByte) || type.Is(TypeId::kShort));
   const ErrorClass& error = type.Is(TypeId::kDecimal) ? kNumericOutOfRange
+                            : IsAnsiInterval(type)    ? kIntervalOverflow
                             : small                   ? kSmallIntegerOverflow
                                                       : kArithmeticOverflow;
   return SqlError(error, "{}({}{}) overflows {}. Cast to a wider type, or use a try_ function to get NULL.",

@@ -65,7 +65,7 @@ StatusOr<ExprPtr> BindElementAccess(Call& call) {
     HEARTH_RETURN_IF_ERROR(UnifyWithElements(call, 1));
     return call.MakeAs("map_value", call.type(0).fields()[1].type);
   }
-  HEARTH_RETURN_IF_ERROR(call.Coerce(0, kArray));
+  if (!call.Is(0, TypeId::kArray)) return call.Mismatch(0, "an ARRAY");
   HEARTH_RETURN_IF_ERROR(call.Coerce(1, call.name() == "getitem" && !call.Is(1, TypeId::kString) ? kIntegral : kInt));
   return call.Make(call.type(0).element());
 }

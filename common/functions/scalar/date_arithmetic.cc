@@ -36,15 +36,18 @@ StatusOr<Date> NextDay(Date date, std::string_view name) {
   return SqlError(kInvalidDayName, "'{}' is not a day of the week.", name);
 }
 
-double MonthsBetween(WallClock end, WallClock start, std::optional<bool> round) {
-  const CivilDate a = CivilFromDays(FloorDivide(end.micros, kMicrosPerDay)),
-                  b = CivilFromDays(FloorDivide(start.micros, kMicrosPerDay));
+double MonthsBetween(const Row& row) {
+  const auto day_of = [&row](size_t arg) { return FloorDivide(row.WallClock(arg), kMicrosPerDay); };
+  const CivilDate a = CivilFromDays(day_of(0)), b = CivilFromDays(day_of(1));
   const double months = (a.year - b.year) * 12 + a.month - b.month;
   if (a.day == b.day || (a.day == DaysInMonth(a.year, a.month) && b.day == DaysInMonth(b.year, b.month))) return months;
-  const auto seconds_of = [](WallClock time) { return FloorModulo(time.micros, kMicrosPerDay) / kMicrosPerSecond; };
+  const auto since_midnight = [&](size_t arg) {
+    const int64_t midnight = FromWallClock(static_cast<int64_t>(Int128{day_of(arg)} * kMicrosPerDay), row.zone());
+    return static_cast<int64_t>(row.Wide(arg) - midnight) / kMicrosPerSecond;
+  };
   const double exact =
-      months + static_cast<double>((a.day - b.day) * 86'400 + seconds_of(end) - seconds_of(start)) / (31 * 86'400);
-  return round.value_or(true) ? std::floor(exact * 1e8 + 0.5) / 1e8 : exact;
+      months + static_cast<double>((a.day - b.day) * 86'400 + since_midnight(0) - since_midnight(1)) / (31 * 86'400);
+  return row.count() == 2 || row.Int(2) ? std::floor(exact * 1e8 + 0.5) / 1e8 : exact;
 }
 
 // Moves the timestamp in argument `arg`.
@@ -168,7 +171,7 @@ constexpr Builtin kFunctions[] = {
      Vectorize<DateAddMonths>(),
      {"The date some months later.", "add_months('2024-01-31', 1)", "2024-02-29"}},
     {"months_between",
-     Vectorize<MonthsBetween>(),
+     Takes(kTimestamp, kTimestamp, kBoolean).Optional(1).ByRow<MonthsBetween>(),
      {"The months from the second date to the first.", "months_between('2024-03-31', '2024-02-29')", "1.0"}},
     {"last_day", Vectorize<LastDay>(), {"The last day of the month.", "last_day('2024-02-05')", "2024-02-29"}},
     {"next_day",
@@ -217,6 +220,8 @@ StatusOr<ExprPtr> BindTemporalAdd(Call& call) {
   if (IsInterval(call.type(0)) || (call.Is(1, TypeId::kDate) && !call.Is(0, TypeId::kDate)))
     std::swap(call.args[0], call.args[1]);
   if (IsInterval(call.type(1))) return BindPlusInterval(call);
+  if (call.Is(0, TypeId::kVoid)) std::swap(call.args[0], call.args[1]);
+  if (IsAnyTimestamp(call.type(0)) && call.Is(1, TypeId::kVoid)) return MakeNull(call.type(0));
   if (!call.Is(0, TypeId::kDate) || call.Is(1, TypeId::kString)) return OperandMismatch(call);
   return call.Bind("date_add", {call.args[0], call.args[1]});
 }

@@ -136,7 +136,12 @@ StatusOr<Timestamp> MakeTimestamp(const Row& row) {
 
 StatusOr<ExprPtr> BindMakeTimestamp(Call& call) {
   const bool local = call.name().ends_with("ntz");
-  if (local) HEARTH_RETURN_IF_ERROR(call.CheckCount(6, 6));
+  if (call.count() == 1 && !local) {
+    HEARTH_RETURN_IF_ERROR(call.Coerce(0, kDate));
+    return MakeCast(call.args[0], TypeId::kTimestamp);
+  }
+  HEARTH_RETURN_IF_ERROR(call.CheckCount(6, local ? 6 : 7));
+  HEARTH_RETURN_IF_ERROR(call.Coerce(0, kInt));
   call.Convert(5, Type::Decimal(16, 6));
   return call.Make(local ? TypeId::kTimestampNtz : TypeId::kTimestamp);
 }
@@ -170,8 +175,8 @@ StatusOr<ExprPtr> BindNow(Call& call) {
 
 StatusOr<ExprPtr> BindCurrentTimezone(Call& call) { return MakeString(TimeZoneName(call.context().time_zone)); }
 
-constexpr Definition kMakeTimestamp = Takes(kInt, kInt, kInt, kInt, kInt, kNumeric, kString)
-                                          .Optional(1)
+constexpr Definition kMakeTimestamp = Takes(kAny, kInt, kInt, kInt, kInt, kNumeric, kString)
+                                          .Optional(6)
                                           .BoundBy(BindMakeTimestamp)
                                           .ByRow<MakeTimestamp>();
 

@@ -77,7 +77,7 @@ StatusOr<OwnedBytes> DecodeBase64(std::string_view text, bool strict) {
   for (const char c : text) {
     const bool is_digit = absl::ascii_isalnum(c) || c == '+' || c == '/' || c == '=';
     if (is_digit) digits += c;
-    valid &= is_digit || !strict || absl::ascii_isspace(c);
+    valid &= is_digit || !strict || (absl::ascii_isspace(c) && !digits.ends_with('='));
   }
   OwnedBytes result;
   if (valid && absl::Base64Unescape(digits, &result.bytes)) return result;

@@ -247,7 +247,11 @@ std::string ToChar(const Row& row) {
   const NumberFormat& format = FormatOf(row);
   Digits digits = DigitsOf(row, 0, 1, false);
   digits.fraction.erase(digits.fraction.find_last_not_of('0') + 1);
-  if (digits.whole.empty() && format.has_point && !format.whole.empty()) digits.whole = "0";
+  const std::string_view before =
+      format.trailing_sign == "PR" && digits.negative ? "<" : SignText(format.leading_sign, digits.negative);
+  // A sign takes the place of the zero before the point.
+  if (digits.whole.empty() && format.has_point && !format.whole.empty() && TrimBlanks(before).empty())
+    digits.whole = "0";
   const bool overflows = digits.whole.size() > format.whole_digits() || digits.fraction.size() > format.scale;
   if (overflows) digits.whole.assign(format.whole_digits(), '#');
   overflows ? void(digits.fraction.assign(format.scale, '#')) : digits.fraction.resize(format.scale, '0');
@@ -256,8 +260,6 @@ std::string ToChar(const Row& row) {
   size_t next = 0;
   for (const char c : format.whole) text += c != ',' ? digits.whole[next++] : IsDigit(text.back()) ? ',' : ' ';
   absl::StrAppend(&text, format.has_point ? "." : "", digits.fraction);
-  const std::string_view before =
-      format.trailing_sign == "PR" && digits.negative ? "<" : SignText(format.leading_sign, digits.negative);
   text.insert(std::min(text.find_first_not_of(' '), text.size()), before);
   return text.append(SignText(format.trailing_sign, digits.negative));
 }

@@ -78,6 +78,13 @@ StatusOr<ColumnPtr> ApplyToEach(const Lambda& lambda, const KernelInput& input, 
                       owners);
 }
 
+// The lambda's result for the first argument.
+StatusOr<ColumnPtr> Let(const std::vector<Lambda>& lambdas, const KernelInput& input) {
+  Array<RowIndex> rows(input.rows);
+  std::iota(rows.begin(), rows.end(), 0);
+  return lambdas[0].Apply({input.args[0]}, input, 1, rows);
+}
+
 StatusOr<ColumnPtr> TransformElements(const std::vector<Lambda>& lambdas, const KernelInput& input) {
   const DenseLists lists = Densify(input.args[0]);
   HEARTH_ASSIGN_OR_RETURN(ColumnPtr results, ApplyToEach<false>(lambdas[0], input, lists));
@@ -325,7 +332,8 @@ StatusOr<Types> OfferState(const Exprs& args, size_t count) {
 // parameters.
 Status ExpectLambda(Call& call, size_t arg, const std::optional<Type>& type = std::nullopt) {
   const ExprPtr lambda = call.args[arg]->kind == ExprKind::kLambda ? call.args[arg] : MakeLambda({}, call.args[arg]);
-  if (type && lambda->type != *type && !lambda->type.Is(TypeId::kVoid)) return call.Mismatch(arg, type->ToSql());
+  if (type && WithNamesOf(*type, lambda->type) != *type && !lambda->type.Is(TypeId::kVoid))
+    return call.Mismatch(arg, type->ToSql());
   call.args[arg] = type ? MakeLambda(lambda->parameters, ImplicitCast(lambda->args[0], *type, call.ansi())) : lambda;
   return OkStatus();
 }
@@ -368,6 +376,7 @@ constexpr Definition kOnArray = Takes(kArray, kAny).BoundBy(BindWithCondition);
 constexpr Definition kOnMap = Takes(kMap, kAny).WithLambda(OfferEntry).BoundBy(BindToEntries);
 
 constexpr Builtin kFunctions[] = {
+    {"let", kInternal.SeesNulls().ByKernel(KernelOf<Let>)},
     {"transform",
      kOnArray.WithLambda(OfferIndexed).BoundBy(BindToElements).ByKernel(KernelOf<TransformElements>),
      {"Applies a lambda to each element, and optionally its index.", "transform(array(5, 6), (x, i) -> x * i)",

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/column/compare.h"
 #include "common/functions/coercion.h"
 #include "common/functions/families.h"
 #include "common/functions/scalar/operators.h"
@@ -35,19 +34,6 @@ bool FitLiteralsTo(Call& call, size_t kept) {
   return true;
 }
 
-// Structs are compared by position, whatever their fields are called.
-Type WithNamesOf(const Type& model, const Type& type) {
-  if (model.id() != type.id() || model.fields().size() != type.fields().size()) return type;
-  if (type.Is(TypeId::kArray)) return Type::Array(WithNamesOf(model.element(), type.element()));
-  if (!type.Is(TypeId::kStruct)) return type;
-  Schema fields = type.fields();
-  for (size_t i = 0; i < fields.size(); ++i) {
-    fields[i].name = model.fields()[i].name;
-    fields[i].type = WithNamesOf(model.fields()[i].type, fields[i].type);
-  }
-  return Type::Struct(std::move(fields));
-}
-
 // Without ANSI, a string takes the type of what it is compared with, and so does a boolean next to a number.
 void PromoteAsSpark3(Call& call) {
   const bool is_equality = call.name() == "=" || call.name() == "<>" || call.name() == "<=>";
@@ -76,23 +62,9 @@ StatusOr<ExprPtr> BindIn(Call& call) {
 }
 
 StatusOr<ExprPtr> BindBetween(Call& call) {
-  // Two comparisons would draw a random value twice.
-  if (!IsDeterministic(*call.args[0])) {
-    HEARTH_RETURN_IF_ERROR(CoerceForComparison(call));
-    return call.Make(TypeId::kBoolean);
-  }
   HEARTH_ASSIGN_OR_RETURN(ExprPtr above, call.Bind(">=", {call.args[0], call.args[1]}));
   HEARTH_ASSIGN_OR_RETURN(ExprPtr below, call.Bind("<=", {call.args[0], call.args[2]}));
   return MakePredicate("and", {std::move(above), std::move(below)});
-}
-
-std::optional<bool> Between(const Row& row) {
-  const auto order = [&row](size_t bound) {
-    return CompareRows(row.column(0), row.index(), row.column(bound), row.index());
-  };
-  if (row.IsNull(0)) return std::nullopt;
-  if ((!row.IsNull(1) && order(1) < 0) || (!row.IsNull(2) && order(2) > 0)) return false;
-  return row.IsNull(1) || row.IsNull(2) ? std::nullopt : std::optional(true);
 }
 
 // A chain of one connective becomes one call, so that its length does not become depth.
@@ -126,7 +98,7 @@ constexpr Builtin kFunctions[] = {
     {"<=> equal_null eqnullsafe", kComparison, {"Equality for which NULL equals NULL.", "NULL <=> NULL", "true"}},
     {"in", Takes(kAny).Variadic().BoundBy(BindIn), {"Whether a value is in a list.", "2 IN (1, 2)", "true"}},
     {"between",
-     Takes(kAny, kAny, kAny).BoundBy(BindBetween).ByRow<Between>().SeesNulls(),
+     Takes(kAny, kAny, kAny).BoundBy(SharingFirst<BindBetween>),
      {"Whether a value is within bounds, both included.", "2 BETWEEN 1 AND 2", "true"}},
     {"and", kConnective, {"Whether both hold.", "NULL AND false", "false"}},
     {"or", kConnective, {"Whether either holds.", "NULL OR true", "true"}},
@@ -142,6 +114,7 @@ constexpr Builtin kFunctions[] = {
 
 Status CoerceForComparison(Call& call) {
   if (FitLiteralsTo(call, 0) || (call.count() == 2 && FitLiteralsTo(call, 1))) return OkStatus();
+  // Structs are compared by position.
   for (size_t i = 1; i < call.count(); ++i) {
     if (call.type(i).IsNested()) call.Convert(i, WithNamesOf(call.type(0), call.type(i)));
   }

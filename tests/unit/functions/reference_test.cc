@@ -40,7 +40,7 @@ std::string Reference() {
   return page;
 }
 
-// tests/integration/test_function_examples.py runs the examples on this page.
+// tests/integration/test_functions.py runs the examples on this page.
 TEST(ReferenceTest, PageIsUpToDate) {
   const std::string path = HEARTH_SOURCE_DIR "/docs/functions.md";
   if (std::getenv("HEARTH_WRITE_DOCS")) std::ofstream(path) << Reference();

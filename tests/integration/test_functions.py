@@ -1,4 +1,4 @@
-"""Runs every example in docs/functions.md, which a unit test keeps in step with the registry."""
+"""The examples in docs/functions.md, which a unit test keeps in step with the registry, and deep nesting."""
 
 import re
 from pathlib import Path
@@ -31,3 +31,10 @@ def test_examples_give_what_the_page_says(spark, title, examples):
     spark.conf.set("spark.sql.session.timeZone", "UTC")
     assert examples
     assert [[example, run(spark, title, example)] for example, _ in examples] == examples
+
+
+def test_an_operand_that_is_used_twice_does_not_double_the_work_at_each_level(spark):
+    nested = "id"
+    for value in range(1, 61):
+        nested = f"nullif({nested}, {value})"
+    assert spark.sql(f"SELECT count({nested}) FROM range(100)").first()[0] == 40
