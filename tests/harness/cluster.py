@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from pyspark.sql import SparkSession
 
@@ -30,11 +30,11 @@ def hearth(*args: object, check: bool = True, timeout: float = 120, **options: A
 
 def open_session(url: str, builder: Any = None) -> SparkSession:
     """A new session in the UTC zone."""
-    session: SparkSession = (builder or SparkSession.builder).remote(url).create()
+    builder = builder or SparkSession.builder
+    session: SparkSession = builder.remote(url).create()
     _ALL_SESSIONS.append(session)
     # By default the client retries for ten minutes, which makes a dead server look like a hang.
-    client: Any = session.client
-    for policy in client.get_retry_policies():
+    for policy in cast(Any, session).client.get_retry_policies():
         policy.max_retries = 3
     session.conf.set("spark.sql.session.timeZone", "UTC")
     # Keeps stack traces out of error messages, so that no test can match on one.
