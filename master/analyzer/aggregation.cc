@@ -4,6 +4,7 @@
 
 #include "common/plan/walk.h"
 #include "master/analyzer/errors.h"
+#include "master/analyzer/fields.h"
 
 namespace hearth::analysis {
 namespace {
@@ -33,9 +34,10 @@ Type WithNullableContents(const Type& type) {
   return type.Is(TypeId::kMap) ? Type::Map(fields[0].type, fields[1].type) : Type::Struct(std::move(fields));
 }
 
-bool ContainsMap(const Type& type) {
-  if (!type.IsNested()) return false;
-  return type.Is(TypeId::kMap) || std::ranges::any_of(type.fields(), ContainsMap, &Field::type);
+// Whether one is x + y and the other y + x, or the like.
+bool IsSwapped(const Expr& a, const Expr& b) {
+  return (a.IsCall("add") || a.IsCall("multiply") || a.IsCall("=")) && b.IsCall(a.name) && a.type == b.type &&
+         a.mode == b.mode && SameExpr(*a.args[0], *b.args[1]) && SameExpr(*a.args[1], *b.args[0]);
 }
 
 }  // namespace
@@ -58,15 +60,16 @@ ExprPtr Aggregation::AddGroupingCall(Exprs keys, bool is_id) {
   return MakeColumnRef(result);
 }
 
-size_t Aggregation::AddKey(const ExprPtr& key) {
+size_t Aggregation::AddKey(const ExprPtr& key, const ExprPtr& value) {
   if (const std::optional<size_t> known = FindKey(*key)) return *known;
   if (key->is_column()) {
     column_keys_[key->column] = keys_.size();
-    keys_.push_back({{key->column, key->name, key->type, key->nullable}, key});
   } else {
     computed_keys_.push_back(keys_.size());
-    keys_.push_back(NameExpr("key", key));
   }
+  written_keys_.push_back(key);
+  keys_.push_back(key->is_column() && !value ? PassThrough({key->column, key->name, key->type, key->nullable})
+                                             : NameExpr(key->is_column() ? key->name : "key", value ? value : key));
   return keys_.size() - 1;
 }
 
@@ -96,8 +99,8 @@ std::optional<size_t> Aggregation::FindKey(const Expr& expr) const {
   }
   for (const size_t index : computed_keys_) {
     // A literal that only equals a key, such as the 2 in round(x, 2), must stay a literal.
-    const Expr& key = *keys_[index].expr;
-    if (&key == &expr || (!expr.is_literal() && SameExpr(key, expr))) return index;
+    const Expr& key = *written_keys_[index];
+    if (&key == &expr || (!expr.is_literal() && (SameExpr(key, expr) || IsSwapped(key, expr)))) return index;
   }
   return std::nullopt;
 }
@@ -151,7 +154,8 @@ StatusOr<ExprPtr> Aggregation::RewriteSubquery(const ExprPtr& expr, const IdSet&
     if (key == column_keys_.end()) {
       return SqlError(kUngroupedSubquery, "The subquery reads `{}`, which is not in GROUP BY.", reference.name);
     }
-    if (sets_) renamed[reference.id] = MakeColumnRef(keys_[key->second].attribute);
+    if (keys_[key->second].attribute.id != reference.id)
+      renamed[reference.id] = MakeColumnRef(keys_[key->second].attribute);
   }
   return renamed.empty() ? expr : Substitute(expr, renamed);
 }
@@ -221,13 +225,21 @@ PlanPtr Aggregation::BuildGroupingSets(const PlanPtr& input) const {
   return MakePlan(std::move(aggregate), {MakePlan(std::move(expand), {Extend(input, std::move(computed))})});
 }
 
+Status AsUnresolvedIfUngrouped(const Status& status) {
+  if (!HasClass(status, kMissingAggregation) && !HasClass(status, kMissingGroupBy)) return status;
+  return SqlError(kUnresolvedWithSuggestion, "{}", status.message());
+}
+
+Status CheckDistinctKey(const Attribute& column) {
+  if (!ContainsMap(column.type)) return OkStatus();
+  return SqlError(kDistinctMap, "Rows cannot be compared, because `{}` is of type {}.", column.name,
+                  column.type.ToSql());
+}
+
 StatusOr<PlanPtr> Distinct(const PlanPtr& plan) {
   Aggregate aggregate;
   for (const Attribute& column : plan->output) {
-    if (ContainsMap(column.type)) {
-      return SqlError(kDistinctMap, "Rows cannot be compared, because `{}` is of type {}.", column.name,
-                      column.type.ToSql());
-    }
+    HEARTH_RETURN_IF_ERROR(CheckDistinctKey(column));
     aggregate.keys.push_back(PassThrough(column));
   }
   if (aggregate.keys.empty()) return MakePlan(Limit{.count = 1}, {plan});

@@ -14,8 +14,9 @@ class Aggregation {
   ExprPtr Add(const ExprPtr& call);
   // Returns a column that stands for grouping(key) or grouping_id(keys) until Rewrite.
   ExprPtr AddGroupingCall(Exprs keys, bool is_id);
-  // Returns the key's position. Equal keys share one.
-  size_t AddKey(const ExprPtr& key);
+  // Returns the key's position. Equal keys share one. A column keeps its id, unless the key is given a `value` that is
+  // grouped in its stead.
+  size_t AddKey(const ExprPtr& key, const ExprPtr& value = nullptr);
   // Call this after the last AddKey.
   void UseGroupingSets(GroupingSets sets);
 
@@ -42,6 +43,7 @@ class Aggregation {
   PlanPtr BuildGroupingSets(const PlanPtr& input) const;
 
   std::vector<NamedExpr> keys_;
+  Exprs written_keys_;
   absl::flat_hash_map<ColumnId, size_t> column_keys_;
   std::vector<size_t> computed_keys_;
   std::optional<GroupingSets> sets_;
@@ -52,6 +54,10 @@ class Aggregation {
   IdSet results_;
 };
 
+// After an aggregation Spark does not know ungrouped columns at all, and its error class says so.
+Status AsUnresolvedIfUngrouped(const Status& status);
+
+Status CheckDistinctKey(const Attribute& column);
 // One row for each distinct row of `plan`, under the same column ids.
 StatusOr<PlanPtr> Distinct(const PlanPtr& plan);
 

@@ -1,9 +1,11 @@
 #include "master/analyzer/binder.h"
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "common/functions/access.h"
 #include "common/functions/coercion.h"
 #include "common/functions/text/dates.h"
+#include "common/functions/text/values.h"
 #include "master/analyzer/errors.h"
 #include "master/analyzer/fields.h"
 #include "master/analyzer/relations.h"
@@ -91,8 +93,11 @@ StatusOr<ExprPtr> Binder::BindNode(const ast::Expression& expression) {
   switch (expression.kind) {
     case Kind::kLiteral:
       return MakeLiteral(expression.type, expression.value);
-    case Kind::kTypedLiteral:
-      return BindTypedLiteral(expression, env_);
+    case Kind::kTypedLiteral: {
+      HEARTH_ASSIGN_OR_RETURN(ExprPtr literal, BindTypedLiteral(expression, env_));
+      name_hints_.texts[&expression] = ValueToSql(literal->value, literal->type, env_.eval().time_zone);
+      return literal;
+    }
     case Kind::kColumn:
     case Kind::kIdentifier: {
       HEARTH_ASSIGN_OR_RETURN(Named column, BindColumn(expression));
@@ -240,7 +245,8 @@ StatusOr<ExprPtr> Binder::BindSubquery(const ast::Expression& expression) {
   } else {
     return SqlError(kScalarSubqueryWidth, "A scalar subquery must have one column, not {}.", scope->columns.size());
   }
-  name_hints_.subqueries[&expression] = scope->plan;
+  name_hints_.outer_names[&expression] = absl::StrJoin(std::exchange(read_by_subquery_, {}), ", ");
+  if (block_.grouped) subquery.subquery = block_.MatchSubquery(subquery.subquery, clause_ == Clause::kGroupBy);
   return std::make_shared<const Expr>(std::move(subquery));
 }
 

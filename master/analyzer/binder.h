@@ -64,11 +64,13 @@ class Binder {
   StatusOr<Found> FindAnywhere(const ast::Expression& column);
   StatusOr<Found> FindLocally(const ast::Expression& column);
   StatusOr<Found> FindInInput(const ast::Name& name);
+  StatusOr<Found> FindMetadata(std::span<const std::string> qualifier);
   StatusOr<Found> FindInItems(const ast::Name& name);
   StatusOr<Found> FindInDataFrame(const ast::Expression& column);
   StatusOr<Named> ReadItem(size_t index);
   const Named* FindOrigin(ColumnId origin) const;
   Named ReadInput(const Named& column);
+  Named ReadOuter(const Named& column);
   StatusOr<NamedList> ExpandStar(const ast::Expression& star);
   StatusOr<NamedList> ExpandQualifiedStar(const ast::Expression& star);
   StatusOr<NamedList> ExpandRegex(const std::string& pattern);
@@ -80,6 +82,7 @@ class Binder {
   StatusOr<ExprPtr> BindScalarCall(const ast::Expression& call, const std::string& name, const Function* function);
   StatusOr<Exprs> BindArguments(const ast::Expression& call, const std::string& name, const Function* function);
   StatusOr<ExprPtr> BindLambda(const ast::Expression& lambda, const Exprs& earlier_args, const Function* function);
+  StatusOr<ExprPtr> BindInputFile(const ast::Expression& call, const std::string& name);
   StatusOr<ExprPtr> BindStruct(const ast::Expression& call);
   StatusOr<ExprPtr> BindTimeWindow(const ast::Expression& call);
   StatusOr<ExprPtr> BindGroupingCall(const ast::Expressions& args, bool is_id);
@@ -103,6 +106,7 @@ class Binder {
   size_t input_reads_ = 0;
   size_t outer_reads_ = 0;
   NameHints name_hints_;
+  std::vector<std::string> read_by_subquery_;
 };
 
 // Binds an expression that has no input. It may still be random, or read an outer query.

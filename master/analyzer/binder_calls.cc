@@ -1,6 +1,7 @@
 // Calls of scalar, aggregate, window and generator functions.
 
 #include <algorithm>
+#include <cstring>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
@@ -103,12 +104,14 @@ StatusOr<ExprPtr> Binder::BindCall(const ast::Expression& call) {
 StatusOr<ExprPtr> Binder::BindScalarCall(const ast::Expression& call, const std::string& name,
                                          const Function* function) {
   if (name == "struct") return BindStruct(call);
+  if (name == "input_file_name" || name.starts_with("input_file_block_")) return BindInputFile(call, name);
   if (name == "window") return BindTimeWindow(call);
   if (name == "grouping" || name == "grouping_id") return BindGroupingCall(call.args, name == "grouping_id");
   if (IsGenerator(name)) {
     return SqlError(kNestedGenerator, "The generator `{}` must be a whole column of a SELECT, or stand in FROM.", name);
   }
   HEARTH_ASSIGN_OR_RETURN(Exprs args, BindArguments(call, name, function));
+  HEARTH_RETURN_IF_ERROR(env_.analysis.char_columns.PadComparison(name, args, env_));
   return BindScalarFunction(name, std::move(args), env_);
 }
 
@@ -150,6 +153,19 @@ StatusOr<ExprPtr> Binder::BindLambda(const ast::Expression& lambda, const Exprs&
   lambda_variables_.resize(lambda_variables_.size() - variables.size());
   if (!body.ok()) return body;
   return MakeLambda(std::move(variables), *body);
+}
+
+StatusOr<ExprPtr> Binder::BindInputFile(const ast::Expression& call, const std::string& name) {
+  if (!call.args.empty()) return SqlError(kWrongArgumentCount, "`{}` takes no arguments.", name);
+  const bool is_name = name == "input_file_name";
+  HEARTH_ASSIGN_OR_RETURN(const Found metadata, FindMetadata({}));
+  if (!metadata.value.expr) {
+    if (clause_ != Clause::kOther && !ReadsFiles(block_.input->plan)) return is_name ? MakeString("") : MakeLong(-1);
+    return SqlError(kUnsupportedFeature, "`{}` is supported only before any union, aggregate or join condition.", name);
+  }
+  if (!is_name) return AccessField(metadata.value.expr, name.substr(std::strlen("input_")), env_);
+  return env_.Call("regexp_replace", {AccessField(metadata.value.expr, "file_path", env_), MakeString("^file:/+"),
+                                      MakeString("file:///")});
 }
 
 StatusOr<ExprPtr> Binder::BindStruct(const ast::Expression& call) {
@@ -303,6 +319,7 @@ StatusOr<ExprPtr> Binder::BindWindowCall(const ast::Expression& call, const std:
     return SqlError(clause_ == Clause::kGroupBy || clause_ == Clause::kOther ? kMisplacedExpression : kWindowNotAllowed,
                     "The window function `{}` can only be used in SELECT and ORDER BY.", name);
   }
+  if (call.filter) return SqlError(kUnsupportedFeature, "FILTER is not supported in a window function. Use CASE.");
   if (call.distinct) return SqlError(kDistinctWindow, "DISTINCT cannot be used in the window function `{}`.", name);
   HEARTH_ASSIGN_OR_RETURN(const ast::WindowSpec* spec, FindWindow(*call.window));
   name_hints_.windows[&call] = spec;

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "common/settings/settings.h"
 #include "master/analyzer/binder.h"
 #include "master/analyzer/errors.h"
 #include "master/analyzer/fields.h"
@@ -89,7 +90,7 @@ StatusOr<Named> Binder::BindColumn(const ast::Expression& column) {
     }
     const std::string& text = name_hints_.texts[&column] =
         function == "grouping__id" ? "grouping_id()" : function + "()";
-    Named call{.name = text};
+    Named call{.name = function == "grouping__id" ? name[0] : text};
     HEARTH_ASSIGN_OR_RETURN(call.expr, BindCall(*ast::Call(text.substr(0, text.size() - 2), {})));
     return call;
   }
@@ -115,23 +116,43 @@ StatusOr<Binder::Found> Binder::FindAnywhere(const ast::Expression& column) {
   if (found.value.expr || !env_.outer) return found;
   // As in Spark, a subquery sees only the query directly around it.
   HEARTH_ASSIGN_OR_RETURN(found, env_.outer->FindLocally(column));
-  found.value = {std::move(found.value.expr)};
-  outer_reads_ += found.value.expr != nullptr;
+  if (!found.value.expr) return found;
+  const ast::Name qualifier = found.value.qualifier ? *found.value.qualifier : ast::Name();
+  const ast::Name rest(column.name.begin() + found.parts, column.name.end());
+  name_hints_.texts[&column] = absl::StrCat("outer(", absl::StrJoin(qualifier, "."), qualifier.empty() ? "" : ".",
+                                            found.value.name, rest.empty() ? ")" : ").", absl::StrJoin(rest, "."));
+  found.value = ReadOuter(found.value);
   return found;
 }
 
 StatusOr<Binder::Found> Binder::FindLocally(const ast::Expression& column) {
-  if (column.plan_id) {
+  const bool sorts_items = clause_ == Clause::kSortOfAggregate || clause_ == Clause::kFilterOfAggregate;
+  const auto names_one_item = [&] {
+    return block_.outputs.WithName(column.name[0], env_.case_sensitive()).size() == 1;
+  };
+  if (column.plan_id && !(sorts_items && within_ == Within::kNothing && names_one_item())) {
     HEARTH_ASSIGN_OR_RETURN(Found found, FindInDataFrame(column));
     if (found.value.expr) return found;
   }
-  const bool sorts_items = clause_ == Clause::kSortOfAggregate || clause_ == Clause::kFilterOfAggregate;
   if ((sorts_items || prefer_items_) && within_ != Within::kAggregate) {
-    HEARTH_ASSIGN_OR_RETURN(Found item, FindInItems(column.name));
-    return item.value.expr ? item : FindInInput(column.name);
+    const StatusOr<Found> item = FindInItems(column.name);
+    if (item.ok() && item->value.expr) return item;
+    // An ambiguous name may still mean one column of the input.
+    const StatusOr<Found> input = FindInInput(column.name);
+    return item.ok() || (sorts_items && input.ok() && input->value.expr) ? input : item;
   }
-  HEARTH_ASSIGN_OR_RETURN(Found input, FindInInput(column.name));
-  if (!input.value.expr) return sees_items() ? FindInItems(column.name) : input;
+  const StatusOr<Found> input = FindInInput(column.name);
+  if (!input.ok()) {
+    const StatusOr<Found> item = clause_ == Clause::kHaving ? FindInItems(column.name) : input;
+    return item.ok() && item->value.expr ? item : input;
+  }
+  if (!input->value.expr && sees_items()) {
+    const StatusOr<Found> item = FindInItems(column.name);
+    if (item.ok() && item->value.expr && clause_ == Clause::kSelect && column.name.size() == 1) {
+      name_hints_.texts[&column] = absl::StrCat("lateralAliasReference(", column.name[0], ")");
+    }
+    return item;
+  }
   if (clause_ == Clause::kHaving) {
     met_name_of_input_and_item_ |= !block_.outputs.WithName(column.name[0], env_.case_sensitive()).empty();
   }
@@ -147,22 +168,53 @@ Named Binder::ReadInput(const Named& column) {
   return column;
 }
 
+Named Binder::ReadOuter(const Named& column) {
+  ++outer_reads_;
+  env_.outer->read_by_subquery_.push_back(column.name);
+  block_.outer_columns.insert(column.id());
+  return {column.expr, column.name};
+}
+
 StatusOr<Binder::Found> Binder::FindInInput(const ast::Name& name) {
+  Status ambiguity;  // A sort passes over a name that is ambiguous, if it means one column further down.
   for (const Scope* scope = block_.input.get(); scope; scope = sees_dropped_columns() ? scope->below.get() : nullptr) {
     for (const ColumnSet* columns : {&scope->columns, &scope->hidden}) {
-      HEARTH_ASSIGN_OR_RETURN(const ColumnSet::Match match,
-                              columns->Find(name, env_.case_sensitive(), columns == &scope->hidden));
-      if (match.column) return Found{ReadInput(*match.column), match.parts};
+      const StatusOr<ColumnSet::Match> match = columns->Find(name, env_.case_sensitive(), columns == &scope->hidden);
+      ambiguity.Update(match.status());
+      if (!match.ok() && clause_ != Clause::kSort) return ambiguity;
+      if (match.ok() && match->column) return Found{ReadInput(*match->column), match->parts};
     }
   }
+  HEARTH_RETURN_IF_ERROR(ambiguity);
   if (!block_.time_windows.empty() && env_.SameName(name[0], "window")) {
     return Found{block_.time_windows[0].generator.columns[0], 1};
   }
-  return Found{};
+  const auto metadata =
+      std::ranges::find_if(name, [&](const std::string& part) { return env_.SameName(part, kMetadataColumn); });
+  return metadata == name.end() ? Found{} : FindMetadata({name.begin(), metadata});
+}
+
+StatusOr<Binder::Found> Binder::FindMetadata(std::span<const std::string> qualifier) {
+  if (clause_ == Clause::kOther) return Found{};
+  std::vector<MetadataScan> scans = FindMetadataScans(block_.input->plan);
+  std::erase_if(scans, [&](const MetadataScan& scan) {
+    return !qualifier.empty() && std::ranges::none_of(scan.plain->output, [&](const Attribute& column) {
+      const Named* visible = FindOrigin(column.id);
+      return visible && visible->IsQualifiedBy(qualifier, env_.case_sensitive());
+    });
+  });
+  if (scans.empty()) return Found{};
+  if (scans.size() > 1) return SqlError(kAmbiguousReference, "Several tables here read files. Write table._metadata.");
+  auto scan = std::ranges::find(block_.metadata_scans, scans[0].plain, &MetadataScan::plain);
+  if (scan == block_.metadata_scans.end()) scan = block_.metadata_scans.insert(scan, scans[0]);
+  Attribute column = scan->column();
+  column.nullable = true;  // An outer join may lie in between.
+  return Found{ReadInput(ColumnOf(column)), qualifier.size() + 1};
 }
 
 StatusOr<Binder::Found> Binder::FindInItems(const ast::Name& name) {
   const ColumnSet& outputs = block_.outputs;
+  if (clause_ == Clause::kGroupBy && !env_.context().settings.group_by_aliases) return Found{};
   StatusOr<ColumnSet::Match> match = outputs.Find(name, env_.case_sensitive());
   if (!match.ok() && clause_ == Clause::kSelect) {
     return SqlError(kAmbiguousAlias, "Several earlier columns are named {}.", ast::QuoteName(name));
@@ -206,10 +258,12 @@ StatusOr<Binder::Found> Binder::FindInDataFrame(const ast::Expression& column) {
                     ast::QuoteName(column.name));
   }
   ColumnSet::Match best;
+  bool is_lost_key = false;
   std::array<int, 2> candidates{};  // Of indirect and of direct uses.
   for (const ScopePtr& use : uses->second) {
     HEARTH_ASSIGN_OR_RETURN(const ColumnSet::Match match, use->columns.Find(column.name, env_.case_sensitive()));
     const Named* visible = match.column ? FindOrigin(match.column->origin) : nullptr;
+    is_lost_key |= match.column && !visible && env_.analysis.outer_join_keys.contains(match.column->origin);
     if (!visible) continue;
     const bool direct = use.get() == join_sides_[0] || use.get() == join_sides_[1];
     ++candidates[direct];
@@ -219,6 +273,11 @@ StatusOr<Binder::Found> Binder::FindInDataFrame(const ast::Expression& column) {
     return SqlError(kAmbiguousFrameColumn,
                     "The column {} could come from either side of a self-join. Give each side a name with "
                     "df.alias(\"a\"), and write col(\"a.name\").",
+                    ast::QuoteName(column.name));
+  }
+  if (!best.column && is_lost_key) {
+    return SqlError(kUnresolvedWithSuggestion,
+                    "This side's {} is gone since the outer join. Select it earlier, or use the name alone.",
                     ast::QuoteName(column.name));
   }
   return best.column ? Found{ReadInput(*best.column), best.parts} : Found{};
@@ -256,7 +315,7 @@ StatusOr<NamedList> Binder::ExpandQualifiedStar(const ast::Expression& star) {
       for (const Named& column : *columns) {
         if (!column.IsQualifiedBy(star.name, env_.case_sensitive())) continue;
         values.push_back(binder->ReadInput(column));
-        if (binder != this) values.back() = {column.expr, column.name};
+        if (binder != this) values.back() = ReadOuter(column);
       }
     }
     if (!values.empty()) return values;

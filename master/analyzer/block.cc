@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "common/plan/fingerprint.h"
+#include "common/plan/walk.h"
 #include "master/analyzer/errors.h"
+#include "master/analyzer/fields.h"
 
 namespace hearth::analysis {
 namespace {
@@ -17,7 +20,7 @@ class BlockBuilder {
       : block_(block), env_(env), columns_(block.projection.columns()) {}
 
   StatusOr<PlanPtr> Build() {
-    plan_ = Expose(block_.input->plan, block_.dropped);
+    plan_ = block_.InputPlan();
     for (const Block::TimeWindow& window : block_.time_windows) Push(window.generator.node);
     if (block_.aggregates()) HEARTH_RETURN_IF_ERROR(AddAggregate());
     if (block_.having.value.expr) HEARTH_RETURN_IF_ERROR(AddHaving());
@@ -66,7 +69,7 @@ class BlockBuilder {
       }
     }
     ComputeItems(needed);
-    return PushOverKeys(Filter{block_.having.value.expr});
+    return AsUnresolvedIfUngrouped(PushOverKeys(Filter{block_.having.value.expr}));
   }
 
   // As in Spark, windows see the generated rows, unless the block aggregates or a generator needs a window.
@@ -115,10 +118,16 @@ class BlockBuilder {
 
 const Named& Block::Add(const Named& value, std::vector<size_t> reads) {
   items.push_back({value, std::move(reads)});
-  Named column = has_grouping_sets ? projection.AddAsNew(value) : projection.Add(value);
+  const bool is_regrouped = has_grouping_sets || (grouped && ContainsMap(value.type()));
+  Named column = is_regrouped ? projection.AddAsNew(value) : projection.Add(value);
   if (has_grouping_sets) column.expr = MakeColumnRef({column.id(), column.name, column.type(), true});
   outputs.Add(std::move(column));
   return outputs.list().back();
+}
+
+StatusOr<size_t> Block::AddKey(const ExprPtr& key, const Environment& env) {
+  HEARTH_ASSIGN_OR_RETURN(const ExprPtr value, SortMaps(key, env));
+  return aggregation.AddKey(key, value != key || outer_columns.contains(key->column) ? value : nullptr);
 }
 
 bool Block::IsWindowOrGeneratorReadBy(const Expr& expr) const {
@@ -128,6 +137,23 @@ bool Block::IsWindowOrGeneratorReadBy(const Expr& expr) const {
     });
   };
   return windows.IsReadBy(expr) || (!generators.empty() && AnyNode(expr, is_generated));
+}
+
+PlanPtr Block::MatchSubquery(const PlanPtr& subquery, bool is_key) {
+  if (!is_key) return subqueries.emplace_back(subquery);
+  Fingerprinter fingerprints;
+  const auto twin = std::ranges::find(subqueries, fingerprints.Of(subquery),
+                                      [&](const PlanPtr& other) { return fingerprints.Of(other); });
+  return twin == subqueries.end() ? subquery : *twin;
+}
+
+PlanPtr Block::InputPlan() const {
+  PlanPtr plan = input->plan;
+  for (const MetadataScan& scan : metadata_scans) {
+    plan =
+        ReplaceSubplans(plan, [&](const PlanPtr& node) { return node == scan.plain ? scan.with_metadata : nullptr; });
+  }
+  return Expose(std::move(plan), dropped);
 }
 
 StatusOr<PlanPtr> Block::Build(const Environment& env) const { return BlockBuilder(*this, env).Build(); }

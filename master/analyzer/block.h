@@ -1,6 +1,7 @@
 #pragma once
 
 #include "master/analyzer/aggregation.h"
+#include "master/analyzer/file_metadata.h"
 #include "master/analyzer/generators.h"
 #include "master/analyzer/windows.h"
 
@@ -22,17 +23,26 @@ struct Block {
 
   // Returns the item's column.
   const Named& Add(const Named& value, std::vector<size_t> reads = {});
+  // Returns the key's position.
+  StatusOr<size_t> AddKey(const ExprPtr& key, const Environment& env);
   bool aggregates() const { return grouped || aggregation.has_calls(); }
   bool IsWindowOrGeneratorReadBy(const Expr& expr) const;
+  // Remembers a subquery, so that one in GROUP BY can be replaced by its twin among the items.
+  PlanPtr MatchSubquery(const PlanPtr& subquery, bool is_key);
+  // The input's plan, with all the columns that are read from it.
+  PlanPtr InputPlan() const;
   // A plan with a column for each item.
   StatusOr<PlanPtr> Build(const Environment& env) const;
 
   ScopePtr input;
   std::vector<ColumnId> dropped;  // Columns that are read, though the input no longer yields them.
+  std::vector<MetadataScan> metadata_scans;
+  IdSet outer_columns;  // Those of the outer query that are read.
   const std::vector<std::pair<std::string, ast::WindowSpec>>* named_windows = nullptr;
   bool grouped = false;            // It has a GROUP BY or a HAVING.
   bool has_grouping_sets = false;  // So a key that is passed on becomes another column, which may be NULL.
 
+  Plans subqueries;
   std::vector<TimeWindow> time_windows;
   Aggregation aggregation;
   Item having;

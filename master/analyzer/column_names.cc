@@ -4,8 +4,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "common/functions/coercion.h"
 #include "common/functions/text/values.h"
-#include "common/plan/walk.h"
 #include "master/analyzer/spellings.h"
 
 namespace hearth::analysis {
@@ -68,13 +68,12 @@ class Printer {
     switch (expression.kind) {
       case Kind::kLiteral:
         return PrintLiteral(expression.value, expression.type);
-      case Kind::kTypedLiteral:
-        return absl::StrCat(expression.type.ToSql(), " '", expression.value.text(), "'");
       case Kind::kCall:
         return PrintCall(expression, args);
       case Kind::kCast:
+        if (expression.type.IsNested()) return args[0];
         return absl::StrCat(expression.mode == EvalMode::kTry ? "TRY_CAST(" : "CAST(", args[0], " AS ",
-                            expression.type.ToSql(), ")");
+                            WithoutCharLengths(expression.type).ToSql(), ")");
       case Kind::kAlias:
         return absl::StrCat(args[0], " AS ", ast::QuoteIfNeeded(expression.name[0]));
       case Kind::kExtract:
@@ -112,21 +111,16 @@ class Printer {
   }
 
   std::string PrintOuterReferences(const ast::Expression& subquery) const {
-    const auto plan = hints_.subqueries.find(&subquery);
-    if (plan == hints_.subqueries.end()) return "";
-    Texts names;
-    for (const Attribute& column : OuterReferences(plan->second)) names.push_back(column.name);
-    return Commas(names);
+    const auto names = hints_.outer_names.find(&subquery);
+    return names == hints_.outer_names.end() ? "" : names->second;
   }
 
   std::string PrintCall(const ast::Expression& call, Texts args) const {
     const std::string written = absl::AsciiStrToLower(call.name[0]);
     const std::string_view name = ShownName(written);
+    if (written == "negative" && call.position.line == 0) return absl::StrCat("negative(", Commas(args), ")");
     if (std::optional<std::string> text = OperatorText(name, args)) return *text;
-    if (written == "from_json" || written == "from_csv" || written == "to_json" || written == "to_csv") args.resize(1);
-    if (written.starts_with("first") || written.starts_with("last_v") || written == "last" || written == "any_value") {
-      args.resize(1);
-    }
+    args.resize(std::min(args.size(), ShownArguments(written)));
     AppendDefaults(written, args);
     std::string text = absl::StrCat(name, "(", call.distinct ? "DISTINCT " : "", Commas(args), ")");
     if (written == "nth_value" && call.ignore_nulls.value_or(false)) text += " ignore nulls";
@@ -156,6 +150,9 @@ class Printer {
   std::string PrintBound(const ast::FrameBound& bound) const {
     constexpr std::string_view kWords[] = {"UNBOUNDED PRECEDING", " PRECEDING", "CURRENT ROW", " FOLLOWING",
                                            "UNBOUNDED FOLLOWING"};
+    if (bound.kind == ast::FrameBound::Kind::kPreceding && bound.offset->position.line == 0) {  // From a DataFrame.
+      return absl::StrCat("-", Print(*bound.offset), " FOLLOWING");
+    }
     return absl::StrCat(bound.offset ? Print(*bound.offset) : "", kWords[static_cast<int>(bound.kind)]);
   }
 
@@ -191,15 +188,15 @@ void NameHints::ListNames(const ast::Expression& star, const NamedList& values) 
 }
 
 std::string ColumnName(const ast::Expression& expression, const NameHints& hints, const EvalContext& context) {
-  // A cast keeps the name of its column. In SQL only one cast does, and it is told apart by having a position.
-  const ast::Expression* inner = &expression;
-  while (inner->kind == Kind::kCast && (inner == &expression || inner->position.line == 0))
-    inner = inner->args[0].get();
-  if (inner->kind == Kind::kAlias) return inner->name[0];
-  if (inner->kind == Kind::kColumn && !hints.texts.contains(inner)) return inner->name.back();
-  const Printer printer(hints, context);
-  if (inner->kind == Kind::kColumn && inner->name.size() > 1) return inner->name.back();
-  return printer.Print(expression);
+  if (expression.kind == Kind::kAlias) return expression.name[0];
+  // The cast of a whole column keeps its name.
+  if (const ast::Expression* inner = expression.kind == Kind::kCast ? expression.args[0].get() : nullptr) {
+    if (inner->kind == Kind::kAlias) return inner->name[0];
+    const auto hint = hints.texts.find(inner);
+    if (inner->kind == Kind::kColumn && (hint == hints.texts.end() || hint->second == inner->name.back()))
+      return inner->name.back();
+  }
+  return Printer(hints, context).Print(expression);
 }
 
 }  // namespace hearth::analysis

@@ -9,7 +9,7 @@ struct NameHints {
   absl::flat_hash_map<const ast::Expression*, std::string> texts;
   absl::flat_hash_set<const ast::Expression*> field_accesses;
   absl::flat_hash_map<const ast::Expression*, const ast::WindowSpec*> windows;
-  absl::flat_hash_map<const ast::Expression*, PlanPtr> subqueries;
+  absl::flat_hash_map<const ast::Expression*, std::string> outer_names;  // What each subquery reads.
 
   // Shows a star as the names of its values.
   void ListNames(const ast::Expression& star, const NamedList& values);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "master/analyzer/analyzer.h"
-#include "master/analyzer/scope.h"
+#include "master/analyzer/char_columns.h"
 
 namespace hearth::analysis {
 
@@ -15,6 +15,9 @@ struct Analysis {
   const bool case_sensitive;
   // Each use of each DataFrame, by its plan id.
   absl::flat_hash_map<int64_t, std::vector<ScopePtr>> frames;
+  CharColumns char_columns;
+  // The origins of the keys that outer USING joins left out. The key that remains has other values.
+  IdSet outer_join_keys;
   bool shares_plans = false;
   int depth = 0;
 };

@@ -9,7 +9,6 @@
 namespace hearth::analysis {
 namespace {
 
-constexpr ErrorClass kUnresolvedWithSuggestion = AnalysisError("UNRESOLVED_COLUMN.WITH_SUGGESTION", "42703");
 constexpr ErrorClass kUnresolvedWithoutSuggestion = AnalysisError("UNRESOLVED_COLUMN.WITHOUT_SUGGESTION", "42703");
 constexpr size_t kSuggestions = 5;
 

@@ -8,6 +8,7 @@ constexpr ErrorClass AnalysisError(std::string_view name, std::string_view sql_s
   return {name, sql_state, ErrorKind::kAnalysis};
 }
 
+inline constexpr ErrorClass kUnresolvedWithSuggestion = AnalysisError("UNRESOLVED_COLUMN.WITH_SUGGESTION", "42703");
 inline constexpr ErrorClass kAmbiguousReference = AnalysisError("AMBIGUOUS_REFERENCE", "42704");
 inline constexpr ErrorClass kFieldNotFound = AnalysisError("FIELD_NOT_FOUND", "42704");
 inline constexpr ErrorClass kNotExtractable = AnalysisError("INVALID_EXTRACT_BASE_FIELD_TYPE", "42000");

@@ -22,6 +22,13 @@ StatusOr<size_t> FindField(const Type& type, const std::string& name, const Envi
   return SqlError(kFieldNotFound, "The struct has no field `{}`, only {}.", name, QuoteAll(names));
 }
 
+StatusOr<ExprPtr> MapElements(const ExprPtr& array, const std::function<StatusOr<ExprPtr>(const ExprPtr&)>& convert,
+                              const Environment& env) {
+  const Attribute element{NewColumnId(), "element", array->type.element(), array->type.fields()[0].nullable};
+  HEARTH_ASSIGN_OR_RETURN(ExprPtr converted, convert(MakeColumnRef(element)));
+  return env.Call("transform", {array, MakeLambda({element}, std::move(converted))});
+}
+
 }  // namespace
 
 StatusOr<ExprPtr> AccessField(const ExprPtr& input, const std::string& name, const Environment& env) {
@@ -75,6 +82,45 @@ StatusOr<ExprPtr> UpdateField(const ExprPtr& input, std::span<const std::string>
   return RebuildStruct(input, fields);
 }
 
+ExprPtr Comparator(const Type& row, const std::vector<SortKey>& order) {
+  const Attributes rows = AttributesOf({{"left", row}, {"right", row}});
+  Exprs branches;
+  for (size_t i = 0; i < order.size(); ++i) {
+    const ExprPtr a = MakeFieldAccess(MakeColumnRef(rows[0]), i);
+    const ExprPtr b = MakeFieldAccess(MakeColumnRef(rows[1]), i);
+    const int if_null = order[i].nulls_first ? -1 : 1;
+    const int if_less = order[i].descending ? 1 : -1;
+    branches.append_range(
+        Exprs{MakeAnd({MakePredicate("isnull", {a}), MakePredicate("isnotnull", {b})}), MakeInt(if_null),
+              MakeAnd({MakePredicate("isnotnull", {a}), MakePredicate("isnull", {b})}), MakeInt(-if_null),
+              MakePredicate("<", {a, b}), MakeInt(if_less), MakePredicate(">", {a, b}), MakeInt(-if_less)});
+  }
+  branches.push_back(MakeInt(0));
+  return MakeLambda(rows, MakeCall("case", TypeId::kInt, std::move(branches), false));
+}
+
+bool ContainsMap(const Type& type) {
+  return type.IsNested() && (type.Is(TypeId::kMap) || std::ranges::any_of(type.fields(), ContainsMap, &Field::type));
+}
+
+StatusOr<ExprPtr> SortMaps(const ExprPtr& input, const Environment& env) {
+  if (!ContainsMap(input->type)) return input;
+  if (input->type.Is(TypeId::kArray)) {
+    return MapElements(input, [&](const ExprPtr& element) { return SortMaps(element, env); }, env);
+  }
+  if (input->type.Is(TypeId::kMap)) {
+    HEARTH_ASSIGN_OR_RETURN(ExprPtr entries, env.Call("map_entries", {input}));
+    HEARTH_ASSIGN_OR_RETURN(entries, SortMaps(entries, env));
+    return env.Call("map_from_entries",
+                    {env.Call("array_sort", {entries, Comparator(entries->type.element(), {SortKey()})})});
+  }
+  NamedList fields = FieldsOf(input);
+  for (Named& field : fields) {
+    HEARTH_ASSIGN_OR_RETURN(field.expr, SortMaps(field.expr, env));
+  }
+  return RebuildStruct(input, fields);
+}
+
 StatusOr<ExprPtr> ConvertByName(const ExprPtr& input, const Type& type, const Environment& env) {
   if (input->type == type || !type.IsNested() || !input->type.Is(type.id())) return env.Cast(input, type);
   if (type.Is(TypeId::kMap)) {
@@ -84,9 +130,7 @@ StatusOr<ExprPtr> ConvertByName(const ExprPtr& input, const Type& type, const En
                                         ConvertByName(values, Type::Array(type.fields()[1].type), env)});
   }
   if (type.Is(TypeId::kArray)) {
-    const Attribute element{NewColumnId(), "element", input->type.element(), input->type.fields()[0].nullable};
-    HEARTH_ASSIGN_OR_RETURN(ExprPtr converted, ConvertByName(MakeColumnRef(element), type.element(), env));
-    return env.Call("transform", {input, MakeLambda({element}, std::move(converted))});
+    return MapElements(input, [&](const ExprPtr& element) { return ConvertByName(element, type.element(), env); }, env);
   }
   NamedList fields;
   for (const Field& field : type.fields()) {

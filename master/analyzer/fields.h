@@ -17,6 +17,13 @@ ExprPtr RebuildStruct(const ExprPtr& original, const NamedList& fields);
 StatusOr<ExprPtr> UpdateField(const ExprPtr& input, std::span<const std::string> path, const ExprPtr& value,
                               const Environment& env);
 
+// (a, b) -> negative, zero or positive, for structs whose first fields are the keys of `order`.
+ExprPtr Comparator(const Type& row, const std::vector<SortKey>& order);
+
+bool ContainsMap(const Type& type);
+// The same value with the entries of each map in it sorted, so that equal values are stored alike.
+StatusOr<ExprPtr> SortMaps(const ExprPtr& input, const Environment& env);
+
 // Matches the fields of structs by name, at any depth, and casts them. A field that `input` lacks is NULL.
 StatusOr<ExprPtr> ConvertByName(const ExprPtr& input, const Type& type, const Environment& env);
 

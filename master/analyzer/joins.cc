@@ -87,7 +87,10 @@ StatusOr<ScopePtr> JoinUsing(const Scope& left, const Scope& right, JoinKind kin
   for (size_t i = 0; i < all.size(); ++i) {
     if (!is_key[i]) values.push_back(all[i]);
   }
-  for (Named& column : hidden) joined->hidden.Add(std::move(column));
+  for (Named& column : hidden) {
+    if (kind != JoinKind::kInner) env.analysis.outer_join_keys.insert(column.origin);
+    joined->hidden.Add(std::move(column));
+  }
   const ExprPtr condition = names.empty() ? nullptr : MakeAnd(std::move(equalities));
   joined->plan = MakePlan(Join{.kind = kind, .condition = condition}, {left.plan, right.plan});
   return ProjectOnto(joined, joined->plan, values);

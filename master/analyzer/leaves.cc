@@ -10,6 +10,7 @@
 #include "master/analyzer/binder.h"
 #include "master/analyzer/errors.h"
 #include "master/analyzer/relations.h"
+#include "master/catalog/table_scan.h"
 
 namespace hearth::analysis {
 namespace {
@@ -23,16 +24,6 @@ constexpr ErrorClass kUnknownTableFunction = AnalysisError("UNRESOLVABLE_TABLE_V
 constexpr ErrorClass kRangeArgument = AnalysisError("UNEXPECTED_INPUT_TYPE", "42K09");
 
 PlanPtr OneRowPlan() { return MakePlan(Values{.rows = {.rows = 1}}); }
-
-ScopePtr ScanAll(SourcePtr source) {
-  Scan scan{.output = AttributesOf(source->schema())};
-  for (Attribute& column : scan.output) {
-    scan.fields.push_back(static_cast<int>(scan.fields.size()));
-    column.type = WithoutCharLengths(column.type);
-  }
-  scan.source = std::move(source);
-  return ScopeOf(MakePlan(std::move(scan)));
-}
 
 StatusOr<Field> InlineColumn(const Exprs& values, size_t position, const Environment& env) {
   Field field{absl::StrCat("col", position + 1), TypeId::kVoid, false};
@@ -78,7 +69,7 @@ StatusOr<ScopePtr> ResolveRange(const ast::Expressions& args, const Environment&
   if (numbers.size() == 2) numbers.push_back(1);
   const std::optional<int> partitions = numbers.size() == 4 ? std::optional<int>(numbers[3]) : std::nullopt;
   HEARTH_ASSIGN_OR_RETURN(SourcePtr source, OpenRange(numbers[0], numbers[1], numbers[2], partitions));
-  return ScanAll(std::move(source));
+  return ScopeOf(ScanSource(std::move(source)));
 }
 
 }  // namespace
@@ -103,7 +94,7 @@ StatusOr<ScopePtr> ResolveLeaf(const ast::Table& node, const Environment& env) {
 StatusOr<ScopePtr> ResolveLeaf(const ast::Read& node, const Environment& env) {
   const AnalysisContext& context = env.context();
   HEARTH_ASSIGN_OR_RETURN(SourcePtr source, OpenSource(node.source, {context.settings, context.eval, context.cores}));
-  return ScanAll(std::move(source));
+  return ScopeOf(ScanSource(std::move(source)));
 }
 
 StatusOr<ScopePtr> ResolveLeaf(const ast::LocalRelation& node, const Environment&) {

@@ -15,6 +15,7 @@ namespace hearth::analysis {
 namespace {
 
 constexpr ErrorClass kIncomparablePivot = AnalysisError("INCOMPARABLE_PIVOT_COLUMN", "42818");
+constexpr ErrorClass kPivotWithoutAggregate = AnalysisError("MISSING_AGGREGATION", "42803");
 constexpr ErrorClass kVaryingPivotValue = AnalysisError("NON_LITERAL_PIVOT_VALUES", "42K08");
 constexpr ErrorClass kPivotValueType = AnalysisError("PIVOT_VALUE_DATA_TYPE_MISMATCH", "42K09");
 constexpr ErrorClass kUnpivotNeedsValues = AnalysisError("UNPIVOT_REQUIRES_VALUE_COLUMNS", "428C4");
@@ -58,10 +59,11 @@ StatusOr<NamedList> FindPivotValues(const PlanPtr& input, const ExprPtr& column,
   return values;
 }
 
-StatusOr<NamedList> BindPivotValues(const ast::Expressions& written, const Type& type, const Environment& env) {
+StatusOr<NamedList> BindPivotValues(const ast::Expressions& written, const Type& type, Binder& binder,
+                                    const Environment& env) {
   NamedList values;
   for (const ast::ExpressionPtr& expression : written) {
-    HEARTH_ASSIGN_OR_RETURN(ExprPtr value, BindAlone(*expression, env));
+    HEARTH_ASSIGN_OR_RETURN(ExprPtr value, binder.Bind(*expression));
     if (!IsConstant(*value)) return SqlError(kVaryingPivotValue, "The values of a pivot must be constants.");
     HEARTH_ASSIGN_OR_RETURN(value, env.Fold(value));
     const StatusOr<ExprPtr> cast = env.Cast(value, type);
@@ -174,6 +176,10 @@ StatusOr<ScopePtr> Apply(const ast::Pivot& node, const ScopePtr& input, const En
   HEARTH_ASSIGN_OR_RETURN(const ExprPtr pivot, key_binder.Bind(*node.column));
   if (!IsOrderable(pivot->type)) return SqlError(kIncomparablePivot, "A pivot cannot be on {}.", pivot->type.ToSql());
   HEARTH_ASSIGN_OR_RETURN(NamedList aggregates, Binder(env, block, Clause::kHaving).BindAllNamed(node.aggregates));
+  for (const Named& aggregate : aggregates) {
+    if (!block.aggregation.IsReadBy(*aggregate.expr) && !IsConstant(*aggregate.expr))
+      return SqlError(kPivotWithoutAggregate, "A pivot computes aggregates, and `{}` is none.", aggregate.name);
+  }
   NamedList keys;
   if (node.group_by) {
     HEARTH_ASSIGN_OR_RETURN(keys, Binder(env, block, Clause::kGroupBy).BindAllNamed(*node.group_by));
@@ -183,10 +189,10 @@ StatusOr<ScopePtr> Apply(const ast::Pivot& node, const ScopePtr& input, const En
     keys = ColumnsNotIn(*input, mentioned);
   }
   HEARTH_ASSIGN_OR_RETURN(const NamedList values, node.values.empty()
-                                                      ? FindPivotValues(Expose(input->plan, block.dropped), pivot, env)
-                                                      : BindPivotValues(node.values, pivot->type, env));
+                                                      ? FindPivotValues(block.InputPlan(), pivot, env)
+                                                      : BindPivotValues(node.values, pivot->type, key_binder, env));
   for (Named& key : keys) {
-    block.aggregation.AddKey(key.expr);
+    HEARTH_RETURN_IF_ERROR(block.AddKey(key.expr, env).status());
     key = block.Add(key);
   }
   block.aggregation.AddKey(pivot);
@@ -226,7 +232,7 @@ StatusOr<ScopePtr> Apply(const ast::Unpivot& node, const ScopePtr& input, const 
     for (const ExprPtr& value : group.values)
       row.push_back(ImplicitCast(value, expand.output[row.size()].type, env.ansi()));
   }
-  PlanPtr plan = MakePlan(std::move(expand), {Expose(input->plan, block.dropped)});
+  PlanPtr plan = MakePlan(std::move(expand), {block.InputPlan()});
   if (!node.include_nulls) plan = MakePlan(Filter{MakePredicate("not", {MakeAnd(std::move(missing))})}, {plan});
   NamedList columns = ColumnsOf(plan->output);
   for (size_t i = 0; i < ids.size(); ++i) columns[i].qualifier = ids[i].qualifier;

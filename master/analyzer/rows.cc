@@ -5,6 +5,7 @@
 
 #include "absl/random/random.h"
 #include "absl/strings/match.h"
+#include "common/settings/settings.h"
 #include "master/analyzer/binder.h"
 #include "master/analyzer/errors.h"
 #include "master/analyzer/relations.h"
@@ -46,16 +47,17 @@ class RowBinder {
       if (SameExpr(*block_.items[i].value.expr, *value)) return input_->columns[i].expr;
     }
     added_items_ = true;
-    return block_.Add({std::move(value), "key"}, std::move(reads)).expr;
+    return block_.Add({std::move(value)}, std::move(reads)).expr;
   }
 
   // The input's plan, with all that the expressions read.
   StatusOr<PlanPtr> Input() const {
     if (added_items_) {
-      HEARTH_ASSIGN_OR_RETURN(const PlanPtr wider, block_.Build(env_));
-      return ReplaceBelow(input_->plan, block_.built, wider);
+      const StatusOr<PlanPtr> wider = block_.Build(env_);
+      if (!wider.ok()) return AsUnresolvedIfUngrouped(wider.status());
+      return ReplaceBelow(input_->plan, block_.built, *wider);
     }
-    PlanPtr plan = Expose(input_->plan, own_.dropped);
+    PlanPtr plan = own_.InputPlan();
     for (const Window& window : own_.windows.nodes()) plan = MakePlan(window, {std::move(plan)});
     return plan;
   }
@@ -72,9 +74,13 @@ class RowBinder {
 bool MeansAllColumns(const ast::Sort& sort, const Scope& input, const Environment& env) {
   if (!sort.ordinals || sort.keys.size() != 1) return false;
   const ast::Expression& key = *sort.keys[0].expr;
-  return key.kind == ast::ExpressionKind::kColumn && key.name.size() == 1 &&
-         absl::EqualsIgnoreCase(key.name[0], "all") &&
-         input.columns.WithName(key.name[0], env.case_sensitive()).empty();
+  if (key.kind != ast::ExpressionKind::kColumn || key.name.size() > 1 || !absl::EqualsIgnoreCase(key.name[0], "all"))
+    return false;
+  const auto has_such_column = [&](const Scope* scope) {
+    return scope && !scope->columns.WithName(key.name[0], env.case_sensitive()).empty();
+  };
+  return !has_such_column(&input) &&
+         !has_such_column(input.aggregate ? input.aggregate->input.get() : input.below.get());
 }
 
 StatusOr<ExprPtr> BindSortKey(const ast::Expression& key, bool ordinals, const Scope& input, RowBinder& binder) {
@@ -132,7 +138,9 @@ StatusOr<ScopePtr> Apply(const ast::Sort& node, const ScopePtr& input, const Env
       for (const Named& column : input->columns)
         sort.keys.push_back({column.expr, order.descending, order.nulls_first});
     } else {
-      HEARTH_ASSIGN_OR_RETURN(ExprPtr key, BindSortKey(*order.expr, node.ordinals, *input, binder));
+      HEARTH_ASSIGN_OR_RETURN(
+          ExprPtr key,
+          BindSortKey(*order.expr, node.ordinals && env.context().settings.order_by_ordinal, *input, binder));
       sort.keys.push_back({std::move(key), order.descending, order.nulls_first});
     }
   }
@@ -201,6 +209,7 @@ StatusOr<ScopePtr> Apply(const ast::Deduplicate& node, const ScopePtr& input, co
     const ColumnSet::Matches matches = input->columns.WithName(name, env.case_sensitive());
     if (matches.empty()) return SqlError(kUnmatchedName, "No column is named `{}`.", name);
     for (const Named* key : matches) {
+      HEARTH_RETURN_IF_ERROR(CheckDistinctKey(key->attribute()));
       aggregation.AddKey(key->expr);
       keys.insert(key->id());
     }

@@ -29,8 +29,7 @@ const Attribute* FindOutput(const Plan& plan, ColumnId id) {
 // Null if the column is not to be had.
 PlanPtr ExposeOne(const PlanPtr& plan, ColumnId id) {
   if (FindOutput(*plan, id)) return plan;
-  if (plan->As<Aggregate>() || plan->As<Expand>() || plan->As<Union>() || plan->As<Shared>()) return nullptr;
-  for (size_t i = 0; i < plan->inputs.size(); ++i) {
+  for (size_t i = 0; i < ExposableInputs(*plan).size(); ++i) {
     const PlanPtr exposed = ExposeOne(plan->inputs[i], id);
     if (!exposed) continue;
     Plans inputs = plan->inputs;
@@ -172,6 +171,13 @@ PlanPtr Extend(const PlanPtr& plan, std::vector<NamedExpr> more) {
   for (const Attribute& attribute : plan->output) project.columns.push_back(PassThrough(attribute));
   std::ranges::move(more, std::back_inserter(project.columns));
   return MakePlan(std::move(project), {plan});
+}
+
+std::span<const PlanPtr> ExposableInputs(const Plan& plan) {
+  if (plan.As<Aggregate>() || plan.As<Expand>() || plan.As<Union>() || plan.As<Shared>()) return {};
+  const Join* join = plan.As<Join>();
+  const bool left_only = join && (join->kind == JoinKind::kSemi || join->kind == JoinKind::kAnti);
+  return std::span(plan.inputs).first(left_only ? 1 : plan.inputs.size());
 }
 
 PlanPtr Expose(PlanPtr plan, const std::vector<ColumnId>& columns) {

@@ -109,6 +109,8 @@ class Projection {
 ScopePtr ProjectOnto(const ScopePtr& input, PlanPtr plan, const NamedList& values);
 // The columns of `plan`, and then `more`.
 PlanPtr Extend(const PlanPtr& plan, std::vector<NamedExpr> more);
+// The inputs whose columns `plan` could pass on.
+std::span<const PlanPtr> ExposableInputs(const Plan& plan);
 // `plan`, changed so that it also yields `columns`, which projections in it had dropped.
 PlanPtr Expose(PlanPtr plan, const std::vector<ColumnId>& columns);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
-#include "common/functions/coercion.h"
+#include "common/settings/settings.h"
 #include "master/analyzer/binder.h"
 #include "master/analyzer/errors.h"
 #include "master/analyzer/relations.h"
@@ -17,6 +17,7 @@ constexpr ErrorClass kPositionOutOfRange = AnalysisError("GROUP_BY_POS_OUT_OF_RA
 constexpr ErrorClass kPositionOfAggregate = AnalysisError("GROUP_BY_POS_AGGREGATE", "42903");
 constexpr ErrorClass kAliasOfAggregate = AnalysisError("GROUP_BY_AGGREGATE", "42903");
 constexpr ErrorClass kUnresolvedAll = AnalysisError("UNRESOLVED_ALL_IN_GROUP_BY", "42803");
+constexpr ErrorClass kEmptyPart{"INVALID_SQL_SYNTAX.EMPTY_GROUPING_SET", "42000", ErrorKind::kParse};
 constexpr ErrorClass kTooManyKeys = AnalysisError("GROUPING_SIZE_LIMIT_EXCEEDED", "54000");
 constexpr ErrorClass kAliasInGroupBy = AnalysisError("UNSUPPORTED_FEATURE.LATERAL_COLUMN_ALIAS_IN_GROUP_BY", "0A000");
 
@@ -90,7 +91,7 @@ class SelectBinder {
     if (block_.IsWindowOrGeneratorReadBy(*key)) {
       return SqlError(kMisplacedExpression, "GROUP BY cannot contain a window function or a generator.");
     }
-    return block_.aggregation.AddKey(key);
+    return block_.AddKey(key, env_);
   }
 
   StatusOr<size_t> AddItemAsKey(size_t index, const ErrorClass& if_aggregate) {
@@ -101,7 +102,8 @@ class SelectBinder {
 
   Status BindKey(const ast::Expression& key, std::vector<size_t>& set) {
     const bool is_star = key.kind == ast::ExpressionKind::kStar;
-    if (select_.ordinals && key.kind == ast::ExpressionKind::kLiteral && key.type.Is(TypeId::kInt)) {
+    if (select_.ordinals && env_.context().settings.group_by_ordinal && key.kind == ast::ExpressionKind::kLiteral &&
+        key.type.Is(TypeId::kInt)) {
       const int64_t position = key.value.int64();
       if (position < 1 || position > block_.items.size()) {
         return SqlError(kPositionOutOfRange, "GROUP BY {} is not among the {} columns.", position, block_.items.size());
@@ -111,7 +113,9 @@ class SelectBinder {
       HEARTH_ASSIGN_OR_RETURN(set.emplace_back(), AddItemAsKey(item->second, kAliasOfAggregate));
     } else if (is_star) {
       HEARTH_ASSIGN_OR_RETURN(const NamedList columns, key_binder_.BindNamed(key));
-      for (const Named& column : columns) set.push_back(block_.aggregation.AddKey(column.expr));
+      for (const Named& column : columns) {
+        HEARTH_ASSIGN_OR_RETURN(set.emplace_back(), block_.AddKey(column.expr, env_));
+      }
     } else {
       HEARTH_ASSIGN_OR_RETURN(const ExprPtr value, key_binder_.Bind(key));
       HEARTH_ASSIGN_OR_RETURN(set.emplace_back(), AddKey(value, kAliasOfAggregate));
@@ -144,6 +148,10 @@ class SelectBinder {
     GroupingSets sets(1);
     for (const ast::Grouping::Item& item : grouping.items) {
       if (item.kind == GroupingKind::kAll) return GroupByAll();
+      if (item.kind != GroupingKind::kSets && std::ranges::any_of(item.sets, &ast::Expressions::empty) &&
+          item.kind != GroupingKind::kPlain) {
+        return SqlError(kEmptyPart, "ROLLUP and CUBE cannot contain ().");
+      }
       GroupingSets parts;
       for (const ast::Expressions& part : item.sets) {
         HEARTH_ASSIGN_OR_RETURN(parts.emplace_back(), BindKeys(part));
@@ -165,7 +173,7 @@ class SelectBinder {
   }
 
   Status BindHavingWith(Binder& binder) {
-    HEARTH_ASSIGN_OR_RETURN(block_.having.value.expr, binder.BindCondition(*select_.having, kFilterNotBoolean));
+    HEARTH_ASSIGN_OR_RETURN(block_.having.value.expr, env_.Cast(binder.Bind(*select_.having), TypeId::kBoolean));
     block_.having.reads = binder.TakeItemsRead();
     return OkStatus();
   }
@@ -252,7 +260,7 @@ StatusOr<ScopePtr> Apply(const ast::LateralView& node, const ScopePtr& input, co
   NamedList values = input->columns.list();
   const auto qualifier = std::make_shared<const ast::Name>(1, node.alias);
   for (const Named& column : generator.columns) values.push_back({column.expr, column.name, qualifier});
-  return ProjectOnto(input, MakePlan(std::move(generator.node), {Expose(input->plan, block.dropped)}), values);
+  return ProjectOnto(input, MakePlan(std::move(generator.node), {block.InputPlan()}), values);
 }
 
 }  // namespace hearth::analysis

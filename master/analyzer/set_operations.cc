@@ -120,9 +120,9 @@ PlanPtr UnionOf(const Schema& schema, const std::vector<ScopePtr>& sides) {
 }
 
 StatusOr<PlanPtr> CompareDistinct(const Scope& left, const Scope& right, Kind kind, const Environment& env) {
-  HEARTH_RETURN_IF_ERROR(Distinct(left.plan).status());  // Refuses maps before the comparison does.
   Exprs equalities;
   for (size_t i = 0; i < left.columns.size(); ++i) {
+    HEARTH_RETURN_IF_ERROR(CheckDistinctKey(left.plan->output[i]));
     HEARTH_ASSIGN_OR_RETURN(equalities.emplace_back(), env.Call("<=>", {left.columns[i].expr, right.columns[i].expr}));
   }
   const Join join{.kind = kind == Kind::kIntersect ? JoinKind::kSemi : JoinKind::kAnti,
@@ -139,10 +139,10 @@ StatusOr<PlanPtr> CompareAll(const Schema& schema, const std::vector<ScopePtr>& 
   both.output.push_back(is_left);
   const PlanPtr rows = MakePlan(both, {Extend(sides[0]->plan, {NameExpr(is_left.name, MakeBoolean(true))}),
                                        Extend(sides[1]->plan, {NameExpr(is_left.name, MakeBoolean(false))})});
-  HEARTH_RETURN_IF_ERROR(Distinct(rows).status());
   Aggregation aggregation;
   Project project;
   for (const Attribute& column : columns) {
+    HEARTH_RETURN_IF_ERROR(CheckDistinctKey(column));
     aggregation.AddKey(MakeColumnRef(column));
     project.columns.push_back(PassThrough(column));
   }

@@ -48,24 +48,6 @@ StatusOr<ExprPtr> BindWindowTime(const Exprs& args, const Environment& env) {
   return env.Call("-", {AccessField(args[0], "end", env), MakeLiteral(TypeId::kDayTimeInterval, Value::Integer(1))});
 }
 
-// (a, b) -> negative, zero or positive, for structs whose first fields are the keys of `order`.
-ExprPtr Comparator(const Type& row, const std::vector<SortKey>& order) {
-  const Attributes rows = AttributesOf({{"left", row}, {"right", row}});
-  Exprs branches;
-  for (size_t i = 0; i < order.size(); ++i) {
-    const ExprPtr a = MakeFieldAccess(MakeColumnRef(rows[0]), i);
-    const ExprPtr b = MakeFieldAccess(MakeColumnRef(rows[1]), i);
-    const int if_null = order[i].nulls_first ? -1 : 1;
-    const int if_less = order[i].descending ? 1 : -1;
-    branches.append_range(
-        Exprs{MakeAnd({MakePredicate("isnull", {a}), MakePredicate("isnotnull", {b})}), MakeInt(if_null),
-              MakeAnd({MakePredicate("isnotnull", {a}), MakePredicate("isnull", {b})}), MakeInt(-if_null),
-              MakePredicate("<", {a, b}), MakeInt(if_less), MakePredicate(">", {a, b}), MakeInt(-if_less)});
-  }
-  branches.push_back(MakeInt(0));
-  return MakeLambda(rows, MakeCall("case", TypeId::kInt, std::move(branches), false));
-}
-
 // Collects the values with their keys, sorts them and joins them.
 StatusOr<ExprPtr> BindOrderedList(std::string_view name, const Exprs& args, const std::vector<SortKey>& order,
                                   bool distinct, const Environment& env) {
@@ -120,7 +102,7 @@ StatusOr<ExprPtr> BindScalarFunction(std::string_view name, Exprs args, const En
   if ((name == "from_json" || name == "from_csv") && args.size() > 1) {
     HEARTH_ASSIGN_OR_RETURN(args[1], ParseSchemaArgument(args[1], env));
   }
-  if (name == "session_window" || name.starts_with("input_file_")) {
+  if (name == "session_window") {
     return SqlError(kUnsupportedFeature, "The function `{}` is not supported.", name);
   }
   return env.CallWith(name, std::move(args));
@@ -133,13 +115,16 @@ bool TakesWithinGroup(std::string_view name) {
 
 StatusOr<ExprPtr> BindAggregateFunction(std::string_view name, Exprs args, const std::vector<SortKey>& order,
                                         bool distinct, const Environment& env) {
+  if (name == "count" && args.empty())
+    return SqlError(kWrongArgumentCount, "`count` needs an argument, as in count(*).");
   const bool is_percentile = name == "percentile_cont" || name == "percentile_disc";
+  if (distinct && (is_percentile || name == "mode"))
+    return SqlError(kOrderWithDistinct, "`{}` cannot have DISTINCT.", name);
   if (order.empty()) {
     if (!is_percentile && !(name == "mode" && args.empty())) return env.CallWith(name, std::move(args));
     return SqlError(kOrderMissing, "`{}` needs WITHIN GROUP (ORDER BY ...).", name);
   }
   if (!is_percentile && name != "mode") return BindOrderedList(name, args, order, distinct, env);
-  if (distinct) return SqlError(kOrderWithDistinct, "`{}` cannot have both DISTINCT and WITHIN GROUP.", name);
   if (order.size() > 1 || (!is_percentile && !args.empty())) {
     return SqlError(kOrderCount, "`{}` takes its one value from WITHIN GROUP (ORDER BY value).", name);
   }

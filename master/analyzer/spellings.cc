@@ -1,6 +1,7 @@
 #include "master/analyzer/spellings.h"
 
 #include <algorithm>
+#include <cstdint>
 
 #include "absl/strings/match.h"
 
@@ -8,14 +9,27 @@ namespace hearth::analysis {
 namespace {
 
 constexpr std::string_view kInCapitals[] = {
-    "ACOS",         "ACOSH", "AND",   "ASIN",    "ASINH", "ATAN",    "ATAN2",      "ATANH",       "CBRT",
-    "CEIL",         "COS",   "COSH",  "COT",     "CSC",   "DEGREES", "DENSE_RANK", "E",           "EXP",
-    "EXPM1",        "FLOOR", "HYPOT", "IF",      "LOG",   "LOG10",   "LOG1P",      "LOG2",        "OR",
-    "PERCENT_RANK", "PI",    "POWER", "RADIANS", "RANK",  "RLIKE",   "REGEXP",     "REGEXP_LIKE", "SEC",
-    "SIGNUM",       "SIN",   "SINH",  "SQRT",    "TAN",   "TANH"};
+    "ACOS",  "ACOSH",  "AND",         "ASIN",         "ASINH",  "ATAN",  "ATAN2",   "ATANH",
+    "CBRT",  "CEIL",   "COS",         "COSH",         "COT",    "CSC",   "DEGREES", "DENSE_RANK",
+    "E",     "EXP",    "EXPM1",       "FLOOR",        "HYPOT",  "IF",    "LOG",     "LOG10",
+    "LOG1P", "LOG2",   "OR",          "PERCENT_RANK", "PI",     "POWER", "RADIANS", "RANK",
+    "RLIKE", "REGEXP", "REGEXP_LIKE", "SEC",          "SIGNUM", "SIN",   "SINH",    "SPARK_PARTITION_ID",
+    "SQRT",  "TAN",    "TANH"};
 
 constexpr std::pair<std::string_view, std::string_view> kRenamed[] = {
-    {"==", "="}, {"!", "not"}, {"current_database", "current_schema"}};
+    {"==", "="},  {"array_agg", "collect_list"},         {"string_agg", "listagg"}, {"dateadd", "date_add"},
+    {"!", "not"}, {"current_database", "current_schema"}};
+
+constexpr std::string_view kShowOnlyFirstArgument[] = {"any_value",      "approx_count_distinct",
+                                                       "first",          "first_value",
+                                                       "from_csv",       "from_json",
+                                                       "last",           "last_value",
+                                                       "mode",           "schema_of_csv",
+                                                       "schema_of_json", "shuffle",
+                                                       "to_csv",         "to_json"};
+
+constexpr std::string_view kCasts[] = {"bigint", "binary", "boolean",  "date",   "decimal",   "double",
+                                       "float",  "int",    "smallint", "string", "timestamp", "tinyint"};
 
 struct Syntax {
   std::string_view name;
@@ -24,6 +38,9 @@ struct Syntax {
 };
 
 constexpr Syntax kSyntax[] = {
+    {"CEIL", 2, "ceil($0, $1)"},
+    {"FLOOR", 2, "floor($0, $1)"},
+    {"datepart", 2, "datepart($0 FROM $1)"},
     {"not", 1, "(NOT $0)"},
     {"!=", 2, "(NOT ($0 = $1))"},
     {"negative", 1, "(- $0)"},
@@ -49,8 +66,12 @@ struct Default {
 
 constexpr std::string_view kTimestampPattern = "yyyy-MM-dd HH:mm:ss";
 
+constexpr std::string_view kIdentity = "lambdafunction(namedlambdavariable(), namedlambdavariable())";
+
 // Those of one function are in order.
 constexpr Default kDefaults[] = {
+    {"aggregate", 3, kIdentity},
+    {"reduce", 3, kIdentity},
     {"round", 1, "0"},
     {"bround", 1, "0"},
     {"substr", 2, "2147483647"},
@@ -103,10 +124,16 @@ std::string_view ShownName(std::string_view function) {
 }
 
 std::string_view SyntaxOf(std::string_view shown_name, size_t arguments) {
+  if (arguments == 1 && std::ranges::contains(kCasts, shown_name)) return "$0";
   for (const Syntax& syntax : kSyntax) {
     if (syntax.name == shown_name && syntax.arguments == arguments) return syntax.text;
   }
   return {};
+}
+
+size_t ShownArguments(std::string_view function) {
+  if (function.ends_with("rank") || function == "uuid") return 0;
+  return std::ranges::contains(kShowOnlyFirstArgument, function) ? 1 : SIZE_MAX;
 }
 
 void AppendDefaults(std::string_view function, std::vector<std::string>& args) {

@@ -42,12 +42,17 @@ StatusOr<ExprPtr> SignedOffset(const BoundWindow::Edge& edge, const BoundWindow&
   Type type = edge.offset->type;
   if (!window.frame->range) {
     if (!type.IsIntegral()) return SqlError(kOffsetType, "ROWS counts in integers, not in {}.", type.ToSql());
+    HEARTH_ASSIGN_OR_RETURN(const ExprPtr rows, env.Fold(edge.offset));
+    if (!Range{rows->value.integer(), rows->value.integer()}.FitsIn<int32_t>())
+      return SqlError(kOffsetType, "ROWS cannot count beyond the range of INT.");
     type = TypeId::kLong;
   } else {
     if (window.order_by.size() > 1) return SqlError(kRangeMultiOrder, "RANGE with an offset needs one sort key.");
     const Type& key = window.order_by[0].expr->type;
     if (!IsRangeOffsetFor(key, type)) {
-      return SqlError(kRangeType, "RANGE over {} cannot have an offset of type {}.", key.ToSql(), type.ToSql());
+      const bool is_time = key.Is(TypeId::kDate) || key.Is(TypeId::kTimestamp) || key.Is(TypeId::kTimestampNtz);
+      return SqlError(is_time || key.IsNumeric() ? kRangeType : kOffsetType,
+                      "RANGE over {} cannot have an offset of type {}.", key.ToSql(), type.ToSql());
     }
     if (key.IsNumeric()) type = key;
     if (key.Is(TypeId::kDate) && type.IsIntegral()) type = TypeId::kInt;

@@ -1,5 +1,6 @@
 #include "master/catalog/table_scan.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "common/functions/coercion.h"
@@ -7,13 +8,21 @@
 namespace hearth {
 namespace {
 
-// A source with better statistics.
-class AnalyzedSource final : public Source {
- public:
-  AnalyzedSource(SourcePtr source, TableAnalysis analysis)
-      : source_(std::move(source)), analysis_(std::move(analysis)) {}
+bool IsChar(const ast::ColumnDefinition& column) { return column.field.type.is_char(); }
 
-  const Schema& schema() const override { return source_->schema(); }
+// A source with what only the catalog knows: better statistics, and which of its strings are CHAR.
+class TableSource final : public Source {
+ public:
+  TableSource(SourcePtr source, const Table& table)
+      : source_(std::move(source)), schema_(source_->schema()), analysis_(table.analysis.value_or(TableAnalysis())) {
+    for (const ast::ColumnDefinition& column : table.columns) {
+      if (!IsChar(column)) continue;
+      const auto field = std::ranges::find(schema_, column.field.name, &Field::name);
+      if (field != schema_.end()) field->type = column.field.type;
+    }
+  }
+
+  const Schema& schema() const override { return schema_; }
   std::string Identity() const override { return source_->Identity(); }
   std::string Describe() const override { return source_->Describe(); }
   std::vector<std::string> Locations() const override { return source_->Locations(); }
@@ -43,6 +52,7 @@ class AnalyzedSource final : public Source {
 
  private:
   const SourcePtr source_;
+  Schema schema_;
   const TableAnalysis analysis_;
 };
 
@@ -51,6 +61,7 @@ class AnalyzedSource final : public Source {
 PlanPtr ScanSource(SourcePtr source) {
   Scan scan{.fields = std::vector<int>(source->schema().size()), .output = AttributesOf(source->schema())};
   std::ranges::iota(scan.fields, 0);
+  for (Attribute& column : scan.output) column.type = WithoutCharLengths(column.type);
   scan.source = std::move(source);
   return MakePlan(std::move(scan));
 }
@@ -70,7 +81,9 @@ StatusOr<SourcePtr> OpenTable(const Table& table, const SourceContext& context) 
 
 StatusOr<PlanPtr> ScanTable(const Table& table, const SourceContext& context) {
   HEARTH_ASSIGN_OR_RETURN(SourcePtr source, OpenTable(table, context));
-  if (table.analysis) source = std::make_shared<const AnalyzedSource>(std::move(source), *table.analysis);
+  if (table.analysis || std::ranges::any_of(table.columns, IsChar)) {
+    source = std::make_shared<const TableSource>(std::move(source), table);
+  }
   return ScanSource(std::move(source));
 }
 
