@@ -193,7 +193,8 @@ std::string ColumnName(const ast::Expression& expression, const NameHints& hints
   if (const ast::Expression* inner = expression.kind == Kind::kCast ? expression.args[0].get() : nullptr) {
     if (inner->kind == Kind::kAlias) return inner->name[0];
     const auto hint = hints.texts.find(inner);
-    if (inner->kind == Kind::kColumn && (hint == hints.texts.end() || hint->second == inner->name.back()))
+    if (inner->kind == Kind::kColumn &&
+        (hint == hints.texts.end() ? inner->name.size() == 1 : hint->second == inner->name.back()))
       return inner->name.back();
   }
   return Printer(hints, context).Print(expression);
