@@ -52,11 +52,10 @@ std::optional<std::string> MisspeltKeyWarning(std::string_view key) {
 }
 
 std::string RedactSetting(std::string_view key, std::string_view value) {
+  const std::string both = absl::AsciiStrToLower(absl::StrCat(key, " ", value));
   for (const std::string_view word : {"password", "passwd", "pwd", "secret", "token", "credential", "access.key",
                                       "accesskey", "account.key", "private", "jdbc:"}) {
-    if (absl::StrContainsIgnoreCase(key, word) || absl::StrContainsIgnoreCase(value, word)) {
-      return std::string(kRedacted);
-    }
+    if (both.contains(word)) return std::string(kRedacted);
   }
   return std::string(value);
 }

@@ -63,12 +63,24 @@ class ResultChunks {
 
 class Execution final : public ResponseSource {
  public:
-  Execution(ClientSessionPtr session, pb::ExecutePlanRequest message)
-      : session_(std::move(session)), message_(std::move(message)) {}
+  Execution(ClientSessionPtr session, pb::ExecutePlanRequest message, QueryRecordPtr query)
+      : session_(std::move(session)), message_(std::move(message)), query_(std::move(query)) {}
+  ~Execution() override { query_->End(SqlError(kCancelled, "The query was cancelled.")); }
 
-  StatusOr<bool> Next(const Cancellation& cancellation, pb::ExecutePlanResponse& response) override {
+  StatusOr<bool> Next(const Cancellation& cancellation, pb::ExecutePlanResponse& response) override try {
+    const StatusOr<bool> more = Respond(cancellation, response);
+    query_->Edit([&](QueryInfo& query) { query.rows = rows_sent_; });
+    if (!more.value_or(false)) query_->End(more.status());
+    return more;
+  } catch (...) {
+    query_->End(CurrentExceptionToStatus());
+    throw;
+  }
+
+ private:
+  StatusOr<bool> Respond(const Cancellation& cancellation, pb::ExecutePlanResponse& response) {
     if (request_) return NextRows(response);
-    request_.emplace(session_->session(), cancellation);
+    request_.emplace(session_->session(), cancellation, query_.get());
     const pb::Plan plan = std::move(*message_.mutable_plan());
     if (plan.has_command()) return RunCommand(plan.command(), response);
     HEARTH_RETURN_IF_ERROR(StartQuery(plan.root(), response));
@@ -77,7 +89,6 @@ class Execution final : public ResponseSource {
     return AddRows(rows, response);  // Even if there are none, since clients need one batch.
   }
 
- private:
   IpcOptions ipc_options() const {
     const auto large = session_->session()->settings().Get("spark.sql.execution.arrow.useLargeVarTypes");
     return {request_->settings().time_zone, large && absl::EqualsIgnoreCase(*large, "true")};
@@ -168,6 +179,7 @@ class Execution final : public ResponseSource {
     HEARTH_ASSIGN_OR_RETURN(const ast::Statement statement, Translator(*request_, *session_).Statement(relation));
     if (const auto* query = statement.As<ast::Query>()) {
       HEARTH_RETURN_IF_ERROR(request_->Analyze(query->relation).status());
+      query_->Discard();
       // Given no result, PySpark goes on with the relation that it sent.
       if (message_.client_type().contains("_SPARK_CONNECT_PYTHON")) return false;
     } else {
@@ -202,6 +214,7 @@ class Execution final : public ResponseSource {
 
   const ClientSessionPtr session_;
   pb::ExecutePlanRequest message_;
+  const QueryRecordPtr query_;
   std::optional<Request> request_;
   Schema schema_;
   ResultChunks chunks_;
@@ -210,8 +223,9 @@ class Execution final : public ResponseSource {
 
 }  // namespace
 
-std::unique_ptr<ResponseSource> NewExecution(ClientSessionPtr session, pb::ExecutePlanRequest request) {
-  return std::make_unique<Execution>(std::move(session), std::move(request));
+std::unique_ptr<ResponseSource> NewExecution(ClientSessionPtr session, pb::ExecutePlanRequest request,
+                                             QueryRecordPtr query) {
+  return std::make_unique<Execution>(std::move(session), std::move(request), std::move(query));
 }
 
 }  // namespace hearth::connect

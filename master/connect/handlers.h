@@ -5,13 +5,15 @@
 #include "master/connect/client_session.h"
 #include "master/connect/messages.h"
 #include "master/connect/operation.h"
+#include "master/history/history.h"
 #include "proto/connect/service.pb.h"
 
 // What the RPCs do, once the session is known.
 namespace hearth::connect {
 
-// Does nothing until it is asked for a response.
-std::unique_ptr<ResponseSource> NewExecution(ClientSessionPtr session, pb::ExecutePlanRequest request);
+// Does nothing until it is asked for a response. It ends `query`.
+std::unique_ptr<ResponseSource> NewExecution(ClientSessionPtr session, pb::ExecutePlanRequest request,
+                                             QueryRecordPtr query);
 
 // Blocks.
 Status AnalyzePlan(ClientSession& session, const pb::AnalyzePlanRequest& request, pb::AnalyzePlanResponse& response);

@@ -6,7 +6,7 @@
 #include "master/connect/errors.h"
 #include "master/connect/handlers.h"
 #include "master/connect/request_threads.h"
-#include "master/engine/engine.h"
+#include "master/session/session.h"
 
 namespace hearth::connect {
 namespace {
@@ -110,8 +110,12 @@ class ServiceImpl final : public Service {
     for (const auto& option : request.request_options()) {
       description.reattachable |= option.reattach_options().reattachable();
     }
+    const QueryRecordPtr query = engine_.history().Begin(session->session()->id());
     const auto operation =
-        std::make_shared<Operation>(std::move(description), NewExecution(session, std::move(request)), threads_);
+        std::make_shared<Operation>(std::move(description), NewExecution(session, std::move(request), query), threads_);
+    query->OnCancel([weak = std::weak_ptr(operation)] {
+      if (const OperationPtr running = weak.lock()) running->Abort(SqlError(kCancelled, "The query was cancelled."));
+    });
     HEARTH_RETURN_IF_ERROR(session->AddOperation(operation));
     return operation->Attach(call, std::nullopt);
   }

@@ -94,20 +94,26 @@ StatusOr<TaskReport> Decode(const proto::TaskReply& reply) {
 class AttemptImpl : public Attempt {
  public:
   AttemptImpl(Cluster& cluster, Members members, const EvalContext& eval, const Cancellation& cancellation,
-              bool measure)
-      : cluster_(cluster), members_(std::move(members)), cancellation_(cancellation), calls_(cluster.token()) {
+              RunRecorder recorder, bool measure)
+      : cluster_(cluster),
+        members_(std::move(members)),
+        cancellation_(cancellation),
+        recorder_(recorder),
+        calls_(cluster.token()) {
     common_.set_query(cluster.NewId());
     common_.set_measure_operators(measure);
     ToProto(eval, common_.mutable_eval());
   }
 
   ~AttemptImpl() override {
+    recorder_.Abandon();
     for (const auto& [task, call] : running_) holders_.insert(task.worker);
     for (const WorkerId worker : holders_) cluster_.ReleaseQuery(*members_.at(worker), common_.query());
   }
 
   void Submit(const Stage& stage) override {
     stages_[stage.id].stage = &stage;
+    recorder_.StageSubmitted(stage);
     scheduling::StageSubmitted event{stage.id, stage.workers};
     for (const auto& [index, leaf] : stage.leaves) {
       if (leaf->stage) event.dependencies.push_back(*leaf->stage);
@@ -119,6 +125,12 @@ class AttemptImpl : public Attempt {
     const StageState& state = stages_.at(stage);
     HEARTH_RETURN_IF_ERROR(RunUntil([&] { return state.finished; }));
     return &state.report;
+  }
+
+  void RecordSuccess(const StageGraph& graph) override {
+    std::vector<const StageReport*> reports;
+    for (const auto& [id, state] : stages_) reports.push_back(&state.report);
+    recorder_.Succeeded(graph, reports);
   }
 
   // Each task's rows are in order, and so are the partitions of different tasks.
@@ -175,6 +187,7 @@ class AttemptImpl : public Attempt {
 
   void Perform(const scheduling::LaunchTask& launch) {
     const TaskId id = launch.task;
+    recorder_.TaskStarted(*stages_.at(id.stage).stage, id.worker);
     running_[id] = &calls_.Start(*members_.at(id.worker)->stub->calls, &proto::Worker::Stub::AsyncRunTask, Describe(id),
                                  [this, id](const grpc::Status& status, proto::TaskReply& reply) {
                                    running_.erase(id);
@@ -213,6 +226,7 @@ class AttemptImpl : public Attempt {
     if (!status.ok()) return FromGrpcStatus(status, member.name());
     StageState& state = stages_.at(id.stage);
     HEARTH_ASSIGN_OR_RETURN(state.report[id.worker], Decode(reply));
+    recorder_.TaskSucceeded(*state.stage, id.worker, state.report[id.worker]);
     if (reply.holds_output()) holders_.insert(id.worker);
     if (!std::holds_alternative<ReturnRows>(state.stage->output)) return OkStatus();
 
@@ -242,6 +256,7 @@ class AttemptImpl : public Attempt {
   Cluster& cluster_;
   const Members members_;
   const Cancellation& cancellation_;
+  const RunRecorder recorder_;
   proto::Task common_;
   scheduling::Scheduler scheduler_;
   std::map<int32_t, StageState> stages_;
@@ -255,8 +270,8 @@ class AttemptImpl : public Attempt {
 }  // namespace
 
 std::unique_ptr<Attempt> Attempt::Make(Cluster& cluster, Members members, const EvalContext& eval,
-                                       const Cancellation& cancellation, bool measure_operators) {
-  return std::make_unique<AttemptImpl>(cluster, std::move(members), eval, cancellation, measure_operators);
+                                       const Cancellation& cancellation, RunRecorder recorder, bool measure_operators) {
+  return std::make_unique<AttemptImpl>(cluster, std::move(members), eval, cancellation, recorder, measure_operators);
 }
 
 }  // namespace hearth

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "master/engine/cluster.h"
+#include "master/engine/run_recorder.h"
 
 namespace hearth {
 
@@ -10,7 +11,10 @@ namespace hearth {
 class Attempt : public StageRunner, public ResultStream {
  public:
   static std::unique_ptr<Attempt> Make(Cluster& cluster, Members members, const EvalContext& eval,
-                                       const Cancellation& cancellation, bool measure_operators = false);
+                                       const Cancellation& cancellation, RunRecorder recorder,
+                                       bool measure_operators = false);
+  // Records the plan and what it did, once the last stage of `graph` has finished.
+  virtual void RecordSuccess(const StageGraph& graph) = 0;
 };
 
 }  // namespace hearth

@@ -1,8 +1,10 @@
 #include "master/engine/engine.h"
 
+#include "common/plan/fingerprint.h"
 #include "common/plan/print.h"
 #include "common/rpc/log.h"
 #include "common/rpc/rpc.h"
+#include "common/settings/settings.h"
 #include "master/engine/attempt.h"
 #include "master/engine/prepare.h"
 #include "master/stages/explain.h"
@@ -40,6 +42,16 @@ struct Execution {
   const StageReport* report = nullptr;
 };
 
+void RecordWhatRuns(const PlanPtr& plan, const QueryContext& context) {
+  if (!context.record) return;
+  std::string signature = Fingerprinter().Of(plan).ToString();
+  context.record->Edit([&](QueryInfo& query) {
+    query.signature = std::move(signature);
+    query.adaptive = context.settings.adaptive;
+    query.broadcast_threshold = context.settings.broadcast_threshold;
+  });
+}
+
 std::string Section(std::string_view title, std::string_view body) {
   return absl::StrCat("== ", title, " ==\n", body, "\n");
 }
@@ -68,16 +80,18 @@ struct Engine::State {
   StatusOr<Execution> Execute(const PlanPtr& plan, const QueryContext& context, const StageOutput& output,
                               bool measure = false, int max_attempts = kMaxAttempts) {
     Execution done;
+    RecordWhatRuns(plan, context);
     HEARTH_RETURN_IF_ERROR(Retrying(max_attempts, [&]() -> Status {
       HEARTH_ASSIGN_OR_RETURN(PreparedQuery query, preparer.Prepare(plan, context));
       query.options.describe = measure;
-      Execution run{query.plan,
-                    Attempt::Make(cluster, std::move(query.members), context.eval, context.cancellation, measure)};
+      Execution run{query.plan, Attempt::Make(cluster, std::move(query.members), context.eval, context.cancellation,
+                                              RunRecorder(context.record), measure)};
       run.graph = std::make_unique<StageGraph>(run.attempt.get());
       StagePlanner planner(*run.graph, {context.settings, context.eval, query.cores}, std::move(query.options));
       HEARTH_ASSIGN_OR_RETURN(const Fragment last,
                               planner.Distribute(query.plan, std::holds_alternative<WriteJob>(output)));
       HEARTH_ASSIGN_OR_RETURN(run.report, run.attempt->Await(run.graph->Submit(last, output).stage));
+      run.attempt->RecordSuccess(*run.graph);
       done = std::move(run);
       return OkStatus();
     }));
@@ -96,6 +110,7 @@ struct Engine::State {
                    absl::StrCat(ExplainAnalyzed(*run.graph, reports), "Time: ", absl::FormatDuration(elapsed), "\n"));
   }
 
+  History history;
   Cluster cluster;
   CacheManager caches;
   Preparer preparer{cluster, caches};
@@ -107,6 +122,7 @@ Engine::~Engine() = default;
 
 grpc::Service* Engine::service() { return state_->cluster.service(); }
 CacheManager& Engine::caches() { return state_->caches; }
+History& Engine::history() { return state_->history; }
 std::vector<WorkerInfo> Engine::Workers() { return state_->cluster.PollWorkers().workers; }
 
 Status Engine::AddLocalWorker(std::shared_ptr<grpc::Channel> channel) {
@@ -149,6 +165,7 @@ Status Engine::Write(const PlanPtr& plan, const WriteRequest& request, const Que
   HEARTH_RETURN_IF_ERROR(context.cancellation.Check());
   const Status committed = write->Commit(receipts);
   for (const std::string& location : write->Locations()) state_->caches.RefreshLocation(location);
+  if (context.record) context.record->Edit([&](QueryInfo& query) { query.written = write->Locations(); });
   return committed;
 }
 

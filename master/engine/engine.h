@@ -18,6 +18,8 @@ class Service;
 namespace hearth {
 
 class CacheManager;
+class History;
+class QueryRecord;
 struct RpcSecurity;
 struct Settings;
 
@@ -26,6 +28,7 @@ struct QueryContext {
   const Settings& settings;
   const EvalContext& eval;
   const Cancellation& cancellation;
+  QueryRecord* record = nullptr;  // Told what runs. It lasts as long as the cancellation.
 };
 
 // A query's rows, in order. They wait on the workers until they are asked for. Used by one thread at a time.
@@ -79,6 +82,7 @@ class Engine {
   Status FillCaches(const PlanPtr& plan, const QueryContext& context);
 
   CacheManager& caches();
+  History& history();
 
  private:
   struct State;

@@ -197,7 +197,7 @@ StatusOr<std::vector<CacheContentsPtr>> Preparer::Fill(const std::vector<std::sh
 StatusOr<CacheContentsPtr> Preparer::FillOrRepair(const CacheEntry& entry, const CacheContentsPtr& damaged,
                                                   const QueryContext& reader) {
   if (damaged && damaged->recipe) {
-    HEARTH_ASSIGN_OR_RETURN(CacheContentsPtr repaired, Repair(entry, *damaged, reader.cancellation));
+    HEARTH_ASSIGN_OR_RETURN(CacheContentsPtr repaired, Repair(entry, *damaged, reader));
     if (repaired) return repaired;
   }
   if (damaged) {
@@ -206,7 +206,7 @@ StatusOr<CacheContentsPtr> Preparer::FillOrRepair(const CacheEntry& entry, const
   }
   EvalContext eval = entry.eval;
   eval.now_micros = reader.eval.now_micros;
-  return FillWhole(entry, {entry.settings, eval, reader.cancellation});
+  return FillWhole(entry, {entry.settings, eval, reader.cancellation, reader.record});
 }
 
 StatusOr<CacheContentsPtr> Preparer::FillWhole(const CacheEntry& entry, const QueryContext& context) {
@@ -222,12 +222,15 @@ StatusOr<CacheContentsPtr> Preparer::FillWhole(const CacheEntry& entry, const Qu
         cluster.ReleaseCache(cache, generation);
       });
 
-  const std::unique_ptr<Attempt> attempt = Attempt::Make(cluster_, query.members, context.eval, context.cancellation);
+  const std::unique_ptr<Attempt> attempt =
+      Attempt::Make(cluster_, query.members, context.eval, context.cancellation, RunRecorder(context.record, entry.id));
   StageGraph graph(attempt.get());
   StagePlanner planner(graph, {context.settings, context.eval, query.cores}, query.options);
   HEARTH_ASSIGN_OR_RETURN(const Fragment last, planner.Distribute(query.plan, /*observed=*/true));
   HEARTH_ASSIGN_OR_RETURN(const StageReport* report,
                           attempt->Await(graph.Submit(last, OutputFor(entry, contents->generation)).stage));
+
+  attempt->RecordSuccess(graph);
 
   contents->partitions = last.partitions;
   RecordHashLayout(last, *contents);
@@ -246,8 +249,8 @@ StatusOr<CacheContentsPtr> Preparer::FillWhole(const CacheEntry& entry, const Qu
 }
 
 StatusOr<CacheContentsPtr> Preparer::Repair(const CacheEntry& entry, CacheContents contents,
-                                            const Cancellation& cancellation) {
-  HEARTH_ASSIGN_OR_RETURN(Members members, cluster_.AwaitLive(cancellation));
+                                            const QueryContext& reader) {
+  HEARTH_ASSIGN_OR_RETURN(Members members, cluster_.AwaitLive(reader.cancellation));
   PreparedQuery query = OnWorkers(std::move(members));
   query.options.home = EmptiestWorker(query.members);
   std::vector<int32_t>& lost = query.options.only_partitions.emplace();
@@ -259,13 +262,16 @@ StatusOr<CacheContentsPtr> Preparer::Repair(const CacheEntry& entry, CacheConten
 
   EvalContext eval = entry.eval;
   eval.now_micros = absl::ToUnixMicros(contents.filled_at);
-  const std::unique_ptr<Attempt> attempt = Attempt::Make(cluster_, query.members, eval, cancellation);
+  const std::unique_ptr<Attempt> attempt =
+      Attempt::Make(cluster_, query.members, eval, reader.cancellation, RunRecorder(reader.record, entry.id));
   StageGraph graph(attempt.get());
   StagePlanner planner(graph, {entry.settings, eval, contents.recipe->cores}, query.options);
   HEARTH_ASSIGN_OR_RETURN(const Fragment last, planner.Distribute(contents.recipe->plan, /*observed=*/true));
   if (planner.source_versions()[0] != contents.recipe->source_version) return nullptr;
   HEARTH_ASSIGN_OR_RETURN(const StageReport* report,
                           attempt->Await(graph.Submit(last, OutputFor(entry, contents.generation)).stage));
+
+  attempt->RecordSuccess(graph);
 
   std::vector<Part> parts = PartsOf(*report, /*keep_empty=*/false);
   HEARTH_RETURN_IF_ERROR(Replicate(entry, contents.generation, query.options.workers, graph, *attempt, parts));

@@ -34,7 +34,7 @@ class Preparer {
                                           const QueryContext& reader);
   StatusOr<CacheContentsPtr> FillWhole(const CacheEntry& entry, const QueryContext& context);
   // Null if the source has changed.
-  StatusOr<CacheContentsPtr> Repair(const CacheEntry& entry, CacheContents contents, const Cancellation& cancellation);
+  StatusOr<CacheContentsPtr> Repair(const CacheEntry& entry, CacheContents contents, const QueryContext& reader);
   WorkerId EmptiestWorker(const Members& members);
 
   Cluster& cluster_;

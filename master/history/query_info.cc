@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
+#include "master/sql/ast.h"
 
 namespace hearth {
 
@@ -17,6 +20,18 @@ double StageInfo::Skew() const {
   if (total == 0) return 1;
   const int64_t most = std::ranges::max(tasks, {}, &TaskInfo::shuffled_rows).shuffled_rows;
   return static_cast<double>(most * tasks.size()) / static_cast<double>(total);
+}
+
+TableName TableName::Of(const std::vector<std::string>& parts) {
+  if (parts.empty()) return {};
+  const auto quote = [](std::string* out, const std::string& part) { *out += ast::QuoteIfNeeded(part); };
+  return {absl::StrJoin(parts, ".", quote), parts.back()};
+}
+
+TableName TableName::OfCache(std::string_view dotted_name) {
+  // In format.`path` the dots after the first belong to the path.
+  const int splits = dotted_name.contains('/') ? 1 : 2;
+  return Of(absl::StrSplit(dotted_name, absl::MaxSplits('.', splits), absl::SkipEmpty()));
 }
 
 std::string_view NameOf(QueryState state) {

@@ -43,6 +43,9 @@ struct TableName {
   std::string last_part;
   bool temporary = false;
   bool takes_options = false;
+
+  static TableName Of(const std::vector<std::string>& parts);
+  static TableName OfCache(std::string_view dotted_name);
 };
 
 // One scan of files or of a database.
@@ -54,8 +57,8 @@ struct ScanInfo {
   bool database = false;
   std::string range_column;  // One that a database could be read in ranges of.
   int64_t partitions = 0;
-  int64_t splits = 0;
-  int64_t split_bytes = 0;
+  int64_t files = 0;  // A large one counts once for each piece.
+  int64_t bytes = 0;  // As stored.
   int64_t rows = 0;
   absl::Duration time;
 };

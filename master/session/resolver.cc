@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "absl/hash/hash.h"
 #include "master/cache/cache_manager.h"
 #include "master/catalog/table_scan.h"
+#include "master/history/history.h"
 #include "master/session/names.h"
 #include "master/session/results.h"
 #include "master/session/system_tables.h"
@@ -33,6 +35,22 @@ ast::RelationPtr SelectViewColumns(const PlanPtr& query, const Table& view) {
     select.columns.push_back(ast::Cast(ast::ColumnRef({view.view.columns[i]}), view.columns[i].field.type));
   }
   return ast::MakeRelation(std::move(select), {ast::MakeRelation(ast::Resolved{query})});
+}
+
+// Tells the history what a source is called, if `plan` is all of one. `table` is null for format.`path`.
+void RecordName(QueryRecord* record, const ast::Name& name, const Table* table, const PlanPtr& plan) {
+  if (record == nullptr) return;
+  const auto passes_on = [](const NamedExpr& column) { return column.expr->is_column(); };
+  const Plan* node = plan.get();
+  while (node->As<Project>() && std::ranges::all_of(node->As<Project>()->columns, passes_on))
+    node = node->input().get();
+  const Scan* scan = node->As<Scan>();
+  if (!scan || scan->output.size() != plan->output.size()) return;
+  // Without the catalog, which is always the same.
+  TableName known = TableName::Of({name.begin() + (name.size() == 3 ? 1 : 0), name.end()});
+  known.temporary = table != nullptr && table->scope != ast::ViewScope::kLasting && name.size() == 1;
+  known.takes_options = table != nullptr && !table->is_view();
+  record->NameSource(absl::HashOf(scan->source->Identity()), std::move(known));
 }
 
 }  // namespace
@@ -85,6 +103,7 @@ StatusOr<ResolvedTable> Resolver::Resolve(const ast::Name& name, const Options& 
     table = std::make_shared<const Table>(std::move(with_options));
   }
   HEARTH_ASSIGN_OR_RETURN(PlanPtr plan, PlanOf(*table));
+  if (options.empty()) RecordName(request_.record(), table->FullName(), table.get(), plan);
   return ResolvedTable{table->FullName(), std::move(plan)};
 }
 
@@ -99,7 +118,9 @@ StatusOr<ResolvedTable> Resolver::ResolveOutsideMetastore(const ast::Name& name,
   }
   const SourceSpec spec{.format = key.database, .options = options, .paths = {name[1]}};
   HEARTH_ASSIGN_OR_RETURN(SourcePtr source, OpenSource(spec, request_.source_context()));
-  return ResolvedTable{name, ScanSource(std::move(source))};
+  PlanPtr plan = ScanSource(std::move(source));
+  if (options.empty()) RecordName(request_.record(), name, nullptr, plan);
+  return ResolvedTable{name, std::move(plan)};
 }
 
 StatusOr<PlanPtr> Resolver::PlanOf(const Table& table) const {

@@ -8,6 +8,7 @@
 #include "common/rpc/log.h"
 #include "master/cache/cache_manager.h"
 #include "master/catalog/metastore.h"
+#include "master/history/history.h"
 #include "master/session/resolver.h"
 #include "master/session/results.h"
 #include "master/session/statements.h"
@@ -80,9 +81,13 @@ Session::Session(Engine& engine, Metastore& metastore, SettingValues initial_set
       metastore_(metastore),
       settings_(std::move(initial_settings)),
       view_space_(metastore.NewViewSpace()),
+      id_(engine.history().OpenSession([this] { return settings_.Assigned(); })),
       current_database_(kDefaultDatabase) {}
 
-Session::~Session() { metastore_.DropViewSpace(view_space_); }
+Session::~Session() {
+  engine_.history().CloseSession(id_);
+  metastore_.DropViewSpace(view_space_);
+}
 
 std::string Session::current_database() const {
   const std::lock_guard lock(mutex_);
@@ -113,9 +118,10 @@ std::shared_ptr<Session> SessionManager::NewSession() {
   return std::make_shared<Session>(engine_, *metastore_, initial_settings_);
 }
 
-Request::Request(std::shared_ptr<Session> session, const Cancellation& cancellation)
+Request::Request(std::shared_ptr<Session> session, const Cancellation& cancellation, QueryRecord* record)
     : session_(std::move(session)),
       cancellation_(cancellation),
+      record_(record),
       settings_(session_->settings().Snapshot()),
       eval_{.functions = &Builtins(),
             .time_zone = ParseTimeZone(settings_->time_zone).value_or(absl::UTCTimeZone()),
@@ -123,6 +129,7 @@ Request::Request(std::shared_ptr<Session> session, const Cancellation& cancellat
             .now_micros = absl::ToUnixMicros(absl::Now())} {}
 
 StatusOr<ast::Statement> Request::Parse(std::string_view sql, const ast::WithParameters& parameters) const {
+  if (record_ != nullptr) record_->SetText(sql);
   return ParseStatement(session_->settings().Substitute(sql), parameters);
 }
 

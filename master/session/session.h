@@ -23,6 +23,8 @@ class Session {
   // Forgets its temporary views. Their caches stay, since other sessions may use them.
   ~Session();
 
+  // In the engine's history.
+  int64_t id() const { return id_; }
   Engine& engine() const { return engine_; }
   Metastore& metastore() const { return metastore_; }
   SessionSettings& settings() { return settings_; }
@@ -36,6 +38,7 @@ class Session {
   Metastore& metastore_;
   SessionSettings settings_;
   const std::string view_space_;
+  const int64_t id_;
   mutable std::mutex mutex_;
   std::string current_database_;
 };
@@ -61,13 +64,15 @@ class SessionManager {
 // block. It and `cancellation` must outlive the streams that Run returns.
 class Request {
  public:
-  Request(std::shared_ptr<Session> session, const Cancellation& cancellation);
+  // `record`, if there is one, must outlive them too.
+  Request(std::shared_ptr<Session> session, const Cancellation& cancellation, QueryRecord* record = nullptr);
 
   Session& session() const { return *session_; }
   Engine& engine() const { return session_->engine(); }
   const Settings& settings() const { return *settings_; }
   const EvalContext& eval() const { return eval_; }
-  QueryContext query_context() const { return {*settings_, eval_, cancellation_}; }
+  QueryRecord* record() const { return record_; }
+  QueryContext query_context() const { return {*settings_, eval_, cancellation_, record_}; }
   SourceContext source_context() const { return {*settings_, eval_, engine().cores()}; }
 
   // Substitutes ${key} first.
@@ -90,6 +95,7 @@ class Request {
  private:
   std::shared_ptr<Session> session_;
   const Cancellation& cancellation_;
+  QueryRecord* record_;
   std::shared_ptr<const Settings> settings_;
   EvalContext eval_;
 };

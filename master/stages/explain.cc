@@ -133,8 +133,9 @@ class TreeBuilder {
       total.batches_skipped += part.batches_skipped;
       total.spilled_bytes += part.spilled_bytes;
     }
-    std::string text =
-        absl::StrCat("rows=", total.rows, ", bytes=", FormatBytes(total.bytes), ", time=", FormatNanos(total.nanos));
+    // Only EXPLAIN ANALYZE has the workers count bytes.
+    const std::string bytes = total.bytes > 0 ? ", bytes=" + FormatBytes(total.bytes) : "";
+    std::string text = absl::StrCat("rows=", total.rows, bytes, ", time=", FormatNanos(total.nanos));
     if (total.spilled_bytes > 0) absl::StrAppend(&text, ", spilled=", FormatBytes(total.spilled_bytes));
     if (plan.As<Scan>()) absl::StrAppend(&text, ", source=", FormatBytes(total.source_bytes));
     if (plan.As<CacheScan>()) {
@@ -231,8 +232,12 @@ std::string ExplainFormatted(const StageGraph& graph) {
   return absl::StrCat(tree, "\n", details);
 }
 
+std::string ExplainMeasured(const StageGraph& graph, const std::vector<const StageReport*>& reports) {
+  return DrawInFull(TreeBuilder(graph, reports).Build());
+}
+
 std::string ExplainAnalyzed(const StageGraph& graph, const std::vector<const StageReport*>& reports) {
-  std::string text = DrawInFull(TreeBuilder(graph, reports).Build()) + "\n== Stages ==\n";
+  std::string text = ExplainMeasured(graph, reports) + "\n== Stages ==\n";
   for (const Stage& stage : graph.stages()) text += DescribeTasks(stage, *reports[stage.id]);
   return absl::StrCat(text, "\n== Totals ==\n", DescribeTotals(graph, reports));
 }

@@ -15,7 +15,9 @@ std::string DescribeExchange(const Repartition& how);
 std::string ExplainStages(const StageGraph& graph);
 // A tree of numbered names, and then each operator's details.
 std::string ExplainFormatted(const StageGraph& graph);
-// The tree with what each operator did, then the tasks and the totals. `reports` has an entry for each stage.
+// The tree with what each operator did. `reports` has an entry for each stage.
+std::string ExplainMeasured(const StageGraph& graph, const std::vector<const StageReport*>& reports);
+// That tree, then the tasks and the totals.
 std::string ExplainAnalyzed(const StageGraph& graph, const std::vector<const StageReport*>& reports);
 // A plan with the estimated size of each node.
 std::string ExplainCost(const PlanPtr& plan);

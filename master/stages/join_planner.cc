@@ -83,6 +83,7 @@ bool JoinPlanner::ShouldBroadcast(double bytes, bool measured) {
     return decide(false, "a hint asks for a shuffle");
   if (threshold < 0) return decide(false, "spark.sql.autoBroadcastJoinThreshold is -1");
   const bool fits = bytes <= threshold;
+  if (measured && !fits) graph_.NoteMissedBroadcast(static_cast<int64_t>(bytes));
   return decide(fits, absl::StrCat(size, fits ? ", within" : ", over", " the threshold of ", FormatBytes(threshold)));
 }
 

@@ -53,6 +53,9 @@ class StageGraph {
   NodeNote& NoteOn(const PlanPtr& node) { return notes_[node]; }
   // Null if there is none.
   const NodeNote* FindNote(const PlanPtr& node) const;
+  // The bytes of each side of a join that only the threshold kept from being broadcast.
+  const std::vector<int64_t>& missed_broadcasts() const { return missed_broadcasts_; }
+  void NoteMissedBroadcast(int64_t bytes) { missed_broadcasts_.push_back(bytes); }
 
   StageRows Submit(const Fragment& fragment, StageOutput output);
   // Keeps the rows where they are made.
@@ -89,6 +92,7 @@ class StageGraph {
   absl::flat_hash_map<PlanPtr, int32_t> read_in_place_;
   absl::flat_hash_map<PlanPtr, std::vector<int32_t>> union_offsets_;
   absl::flat_hash_map<PlanPtr, NodeNote> notes_;
+  std::vector<int64_t> missed_broadcasts_;
 };
 
 }  // namespace hearth

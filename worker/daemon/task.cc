@@ -79,7 +79,6 @@ class TaskRun {
   Status Execute(const PlanPtr& plan, Sink& sink) {
     HEARTH_ASSIGN_OR_RETURN(const std::vector<OperatorMetrics> metrics, ExecuteFragment(plan, context_, sink));
     context_.inputs.clear();
-    if (!context_.measure_operators) return OkStatus();
     for (const OperatorMetrics& measured : metrics) {
       proto::TaskReply::Operator& report = *reply_.add_operators();
       report.set_rows(measured.rows);

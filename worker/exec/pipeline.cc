@@ -69,7 +69,6 @@ class MorselRun {
 
   // Puts the time since the last call on a stage's account.
   void Charge(Stage* stage) {
-    if (!options_.measure) return;
     const auto now = std::chrono::steady_clock::now();
     if (stage) stage->nanos += std::chrono::nanoseconds(now - clock_).count();
     clock_ = now;

@@ -164,6 +164,8 @@ std::string PackSplit(std::span<const ScanPiece> pieces) {
   return payload.Finish();
 }
 
+int64_t PiecesIn(const Split& split) { return PayloadReader(split.payload).ReadInt(); }
+
 StatusOr<int64_t> ReadFileSplit(const ScanJob& job, const Split& split, const EvalContext& context,
                                 const Cancellation& cancellation, const BatchConsumer& consume) {
   return SplitReader(job, context, cancellation, consume).Read(split);

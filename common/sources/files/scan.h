@@ -23,5 +23,6 @@ struct ScanPiece {
 Field MetadataField();
 std::string PackScanJob(const FileScan& scan, std::span<const ScanColumn> columns);
 std::string PackSplit(std::span<const ScanPiece> pieces);
+int64_t PiecesIn(const Split& split);
 
 }  // namespace hearth
