@@ -4,15 +4,22 @@ tpch       TPC-H against DuckDB and Spark: warm, with all rows fetched as Arrow
 check      TPC-H's answers against Spark's: cached and from Parquet, embedded and on two workers
 databases  caching a MySQL and a PostgreSQL table, against their own clients and Spark
 files      reading CSV and JSON, and writing them and Parquet, against DuckDB
+tuning     the effect of each tuning setting on TPC-H
 """
 
 import argparse
 import sys
 from pathlib import Path
 
-from bench import data, databases, files, tpch
+from bench import data, databases, files, tpch, tuning
 
-RACES = {"tpch": tpch.race, "check": tpch.check, "databases": databases.race, "files": files.race}
+RACES = {
+    "tpch": tpch.race,
+    "check": tpch.check,
+    "databases": databases.race,
+    "files": files.race,
+    "tuning": tuning.race,
+}
 FORMATS = ["csv", "json", "parquet"]
 
 

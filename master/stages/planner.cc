@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/expr/only_where.h"
 #include "common/plan/print.h"
 #include "common/settings/settings.h"
 #include "master/optimizer/split_aggregate.h"
@@ -76,13 +77,7 @@ Fragment PrecomputeInputs(const Fragment& input, Aggregate& aggregate) {
   for (NamedExpr& key : aggregate.keys) precompute(key.expr);
   for (NamedExpr& result : aggregate.aggregates) {
     Expr call = *result.expr;
-    // An argument may fail on the rows that its FILTER leaves out.
-    for (ExprPtr& arg : call.args) {
-      if (call.filter && !arg->is_literal() && !arg->is_column()) {
-        arg = MakeCall("case", arg->type, {call.filter, arg, MakeLiteral(arg->type, Value())}, /*nullable=*/true);
-      }
-      precompute(arg);
-    }
+    for (ExprPtr& arg : call.args) precompute(arg = OnlyWhere(call.filter, arg));
     precompute(call.filter);
     repeats_matter |= !call.distinct && call.name != "min" && call.name != "max";
     result.expr = std::make_shared<const Expr>(std::move(call));

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "common/expr/only_where.h"
 #include "worker/exec/execution.h"
 #include "worker/exec/groups.h"
 #include "worker/exec/pieces.h"

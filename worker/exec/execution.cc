@@ -62,11 +62,6 @@ std::optional<ColumnId> SameValuesAs(const Expr& expr) {
   return widens ? SameValuesAs(*expr.args[0]) : std::nullopt;
 }
 
-ExprPtr OnlyWhere(const ExprPtr& filter, const ExprPtr& expr) {
-  if (!filter || expr->kind != ExprKind::kCall) return expr;
-  return MakeCall("case", expr->type, {filter, expr, MakeLiteral(expr->type, {})}, /*nullable=*/true);
-}
-
 Exprs ColumnRefs(const Attributes& attributes) {
   Exprs refs;
   for (const Attribute& attribute : attributes) refs.push_back(MakeColumnRef(attribute));

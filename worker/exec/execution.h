@@ -81,8 +81,6 @@ StatusOr<Pipeline> StartCacheScan(Execution& execution, const Plan& plan, const 
 
 // The column whose stored values `expr` merely passes on, if there is one.
 std::optional<ColumnId> SameValuesAs(const Expr& expr);
-// `expr`, kept from failing on rows that `filter`, which may be null, drops.
-ExprPtr OnlyWhere(const ExprPtr& filter, const ExprPtr& expr);
 Exprs ColumnRefs(const Attributes& attributes);
 // Makes the pipeline yield `exprs`, as the columns `output` or else as new ones.
 void AppendProjection(Pipeline& pipeline, const Exprs& exprs, const EvalContext& context, Attributes output = {},

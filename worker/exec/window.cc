@@ -3,6 +3,7 @@
 
 #include "common/column/reshape.h"
 #include "common/column/selection.h"
+#include "common/expr/only_where.h"
 #include "common/expr/predicates.h"
 #include "worker/exec/execution.h"
 #include "worker/exec/order.h"
