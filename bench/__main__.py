@@ -4,6 +4,7 @@ tpch       TPC-H against DuckDB and Spark: warm, with all rows fetched as Arrow
 check      TPC-H's answers against Spark's: cached and from Parquet, embedded and on two workers
 databases  caching a MySQL and a PostgreSQL table, against their own clients and Spark
 files      reading CSV and JSON, and writing them and Parquet, against DuckDB
+pipe       `hearth sql` printing ten million rows into a pipe, against DuckDB's command line
 tuning     the effect of each tuning setting on TPC-H
 """
 
@@ -11,13 +12,14 @@ import argparse
 import sys
 from pathlib import Path
 
-from bench import data, databases, files, tpch, tuning
+from bench import data, databases, files, pipe, tpch, tuning
 
 RACES = {
     "tpch": tpch.race,
     "check": tpch.check,
     "databases": databases.race,
     "files": files.race,
+    "pipe": pipe.race,
     "tuning": tuning.race,
 }
 FORMATS = ["csv", "json", "parquet"]

@@ -51,16 +51,6 @@ Status StopRecorded(const std::string& state_dir, const std::vector<Process>& pr
   return OkStatus();
 }
 
-StatusOr<std::string> ClusterUrl(const std::string& state_dir) {
-  const std::vector<Process> processes = RecordedProcesses(state_dir);
-  if (processes.empty() || !processes[0].IsRunning()) {
-    return SqlError(kClusterError, "No cluster is running in {}. Start one with: hearth cluster start", state_dir);
-  }
-  HEARTH_ASSIGN_OR_RETURN(const std::string port, ReadTextFile(PortFile(state_dir)));
-  HEARTH_ASSIGN_OR_RETURN(const std::string token, LoadToken(TokenFile(state_dir), /*create=*/false));
-  return absl::StrCat("sc://localhost:", port, "/;token=", token);
-}
-
 StatusOr<std::unique_ptr<Connection>> ConnectTo(const std::string& state_dir) {
   HEARTH_ASSIGN_OR_RETURN(const std::string url, ClusterUrl(state_dir));
   return Connection::Open(url);
@@ -179,6 +169,16 @@ Status StartCluster(const std::string& state_dir, const ClusterOptions& options)
   PrintNote(absl::StrCat("Started a master on port ", *port, " and ", options.workers,
                          options.workers == 1 ? " worker" : " workers", ". `hearth cluster url` gives its address."));
   return OkStatus();
+}
+
+StatusOr<std::string> ClusterUrl(const std::string& state_dir) {
+  const std::vector<Process> processes = RecordedProcesses(state_dir);
+  if (processes.empty() || !processes[0].IsRunning()) {
+    return SqlError(kClusterError, "No cluster is running in {}. Start one with: hearth cluster start", state_dir);
+  }
+  HEARTH_ASSIGN_OR_RETURN(const std::string port, ReadTextFile(PortFile(state_dir)));
+  HEARTH_ASSIGN_OR_RETURN(const std::string token, LoadToken(TokenFile(state_dir), /*create=*/false));
+  return absl::StrCat("sc://localhost:", port, "/;token=", token);
 }
 
 Status PrintClusterUrl(const std::string& state_dir) {

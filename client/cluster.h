@@ -19,6 +19,7 @@ struct ClusterOptions {
 
 // Returns when all workers have joined. If that fails, nothing is left running.
 Status StartCluster(const std::string& state_dir, const ClusterOptions& options);
+StatusOr<std::string> ClusterUrl(const std::string& state_dir);
 Status PrintClusterUrl(const std::string& state_dir);
 Status PrintClusterStatus(const std::string& state_dir, bool json);
 // Ends only the processes that StartCluster began.

@@ -7,6 +7,7 @@
 #include "master/connect/client_session.h"
 #include "master/connect/data_types.h"
 #include "master/connect/messages.h"
+#include "proto/connect/jobs.pb.h"
 #include "proto/connect/relations.pb.h"
 #include "proto/connect/service.pb.h"
 
@@ -16,6 +17,8 @@ namespace {
 namespace pb = connect::pb;
 
 constexpr char kConfig[] = "/spark.connect.SparkConnectService/Config";
+constexpr char kSubmitJob[] = "/hearth.Master/SubmitJob";
+constexpr absl::Duration kLongCall = absl::Seconds(30);
 constexpr absl::Duration kShortCall = absl::Seconds(5);
 
 Status ParseResponse(const std::string& bytes, google::protobuf::Message& response) {
@@ -27,19 +30,67 @@ Status ParseResponse(const std::string& bytes, google::protobuf::Message& respon
 
 Status Discard(const std::string&) { return OkStatus(); }
 
-// The schema comes once, and says more than Arrow's does.
-Status DeliverRows(const pb::ExecutePlanResponse& response, Schema& schema, const Connection::RowHandler& handle) {
-  if (response.has_schema()) {
-    HEARTH_ASSIGN_OR_RETURN(const Type row, connect::TypeFromProto(response.schema()));
-    schema = row.fields();
+// Takes the responses of so many statements to a listener.
+class ResultReader {
+ public:
+  ResultReader(ResultListener& listener, size_t statements) : listener_(listener), statements_(statements) {}
+
+  size_t finished() const { return finished_; }
+
+  Status operator()(const std::string& bytes) {
+    pb::ExecutePlanResponse response;
+    HEARTH_RETURN_IF_ERROR(ParseResponse(bytes, response));
+    // The schema comes once, and says more than Arrow's does.
+    if (response.has_schema()) {
+      HEARTH_ASSIGN_OR_RETURN(const Type row, connect::TypeFromProto(response.schema()));
+      schema_ = row.fields();
+    }
+    if (response.has_arrow_batch()) return DeliverRows(response.arrow_batch().data());
+    if (response.has_execution_progress()) DeliverProgress(response.execution_progress());
+    if (response.has_result_complete() && finished_ < statements_) {
+      HEARTH_RETURN_IF_ERROR(listener_.OnStatementEnd());
+      ++finished_;
+    }
+    return OkStatus();
   }
-  if (!response.has_arrow_batch()) return OkStatus();
-  HEARTH_ASSIGN_OR_RETURN(IpcTable table, DecodeIpcStream(response.arrow_batch().data()));
-  if (table.schema.size() != schema.size()) return SqlError(kInternalError, "The rows do not match their schema.");
-  if (table.batches.empty()) table.batches.emplace_back();
-  for (const Batch& batch : table.batches) HEARTH_RETURN_IF_ERROR(handle(schema, batch));
-  return OkStatus();
-}
+
+ private:
+  Status DeliverRows(std::string_view bytes) {
+    HEARTH_ASSIGN_OR_RETURN(IpcTable table, DecodeIpcStream(bytes));
+    if (table.schema.size() != schema_.size()) return SqlError(kInternalError, "The rows do not match their schema.");
+    HEARTH_ASSIGN_OR_RETURN(const absl::TimeZone zone,
+                            ParseTimeZone(table.time_zone.empty() ? "UTC" : table.time_zone));
+    if (table.batches.empty()) table.batches.emplace_back();
+    for (const Batch& batch : table.batches) HEARTH_RETURN_IF_ERROR(listener_.OnRows(schema_, batch, zone));
+    return OkStatus();
+  }
+
+  void DeliverProgress(const pb::ExecutePlanResponse::ExecutionProgress& progress) {
+    int64_t done = 0;
+    int64_t total = 0;
+    for (const auto& stage : progress.stages()) {
+      done += stage.num_completed_tasks();
+      total += stage.num_tasks();
+    }
+    listener_.OnProgress(done, total);
+  }
+
+  ResultListener& listener_;
+  const size_t statements_;
+  size_t finished_ = 0;
+  Schema schema_;
+};
+
+class RowsOnly final : public ResultListener {
+ public:
+  explicit RowsOnly(const Connection::RowHandler& handle) : handle_(handle) {}
+  Status OnRows(const Schema& schema, const Batch& rows, const absl::TimeZone&) override {
+    return handle_(schema, rows);
+  }
+
+ private:
+  const Connection::RowHandler& handle_;
+};
 
 }  // namespace
 
@@ -79,16 +130,6 @@ Status Connection::Configure(const SettingValues& settings) {
   return OkStatus();
 }
 
-StatusOr<absl::TimeZone> Connection::TimeZone() {
-  auto request = NewRequest<pb::ConfigRequest>();
-  request.mutable_operation()->mutable_get()->add_keys("spark.sql.session.timeZone");
-  pb::ConfigResponse response;
-  HEARTH_RETURN_IF_ERROR(Call(kConfig, request.SerializeAsString(), absl::InfiniteDuration(),
-                              [&](const std::string& bytes) { return ParseResponse(bytes, response); }));
-  if (response.pairs().empty()) return SqlError(kInternalError, "The master did not give its time zone.");
-  return ParseTimeZone(response.pairs(0).value());
-}
-
 Status Connection::AddView(const FileTable& table) {
   pb::Command command;
   pb::CreateDataFrameViewCommand& view = *command.mutable_create_dataframe_view();
@@ -106,18 +147,67 @@ Status Connection::AddView(const FileTable& table) {
   return ExecutePlan(std::move(plan), Discard);
 }
 
-Status Connection::Execute(std::string_view sql, const RowHandler& handle) {
-  if (!IsUtf8(sql)) return SqlError(kBadArgument, "The SQL is not UTF-8.");
+std::string Connection::SerializeSql(std::string_view sql) const {
   pb::Relation relation;
   relation.mutable_sql()->set_query(sql);
+  for (const auto& [name, value] : parameters_) {
+    pb::NamedExpression& argument = *relation.mutable_sql()->add_named_arguments();
+    argument.set_key(name);
+    argument.mutable_value()->mutable_literal()->set_string(value);
+  }
+  return relation.SerializeAsString();
+}
+
+Status Connection::Execute(std::string_view sql, ResultListener& listener) {
+  if (!IsUtf8(sql)) return SqlError(kBadArgument, "The SQL is not UTF-8.");
   pb::Plan plan;
-  plan.set_root(relation.SerializeAsString());
-  Schema schema;
-  return ExecutePlan(std::move(plan), [&](const std::string& bytes) {
-    pb::ExecutePlanResponse response;
-    HEARTH_RETURN_IF_ERROR(ParseResponse(bytes, response));
-    return DeliverRows(response, schema, handle);
-  });
+  plan.set_root(SerializeSql(sql));
+  // Spark marks the end only for clients that can reattach.
+  HEARTH_RETURN_IF_ERROR(ExecutePlan(std::move(plan), ResultReader(listener, /*statements=*/0)));
+  return listener.OnStatementEnd();
+}
+
+Status Connection::Execute(std::string_view sql, const RowHandler& handle) {
+  RowsOnly listener(handle);
+  return Execute(sql, listener);
+}
+
+pb::SubmitJobRequest Connection::NewJob(const JobRequest& job) const {
+  auto request = NewRequest<pb::SubmitJobRequest>();
+  request.set_job_id(job.id);
+  request.set_name(job.name);
+  for (const std::string_view sql : job.statements) request.add_statements(SerializeSql(sql));
+  return request;
+}
+
+Status Connection::RunJob(const JobRequest& job, ResultListener& listener, size_t& finished) {
+  ResultReader reader(listener, job.statements.size());
+  const Status status = Call(kSubmitJob, NewJob(job).SerializeAsString(), absl::InfiniteDuration(), std::ref(reader));
+  finished = reader.finished();
+  return status;
+}
+
+Status Connection::DetachJob(const JobRequest& job) {
+  pb::SubmitJobRequest request = NewJob(job);
+  request.set_detached(true);
+  HEARTH_RETURN_IF_ERROR(Call(kSubmitJob, request.SerializeAsString(), kLongCall, Discard));
+  server_session_id_.clear();
+  return OkStatus();
+}
+
+StatusOr<pb::JobList> Connection::ListJobs(const std::optional<std::string>& id) {
+  pb::JobRequest request;
+  if (id) request.set_job_id(Printable(*id));
+  pb::JobList list;
+  HEARTH_RETURN_IF_ERROR(Call("/hearth.Master/ListJobs", request.SerializeAsString(), kLongCall,
+                              [&](const std::string& bytes) { return ParseResponse(bytes, list); }));
+  return list;
+}
+
+Status Connection::CancelJob(const std::string& id) {
+  pb::JobRequest request;
+  request.set_job_id(Printable(id));
+  return Call("/hearth.Master/CancelJob", request.SerializeAsString(), kLongCall, Discard);
 }
 
 Status Connection::ExecutePlan(pb::Plan plan, const MessageHandler& handle) {
@@ -129,7 +219,7 @@ Status Connection::ExecutePlan(pb::Plan plan, const MessageHandler& handle) {
 
 StatusOr<std::vector<WorkerReport>> Connection::Workers() {
   pb::ClusterStatus status;
-  HEARTH_RETURN_IF_ERROR(Call("/hearth.Master/Status", "", absl::Seconds(30),
+  HEARTH_RETURN_IF_ERROR(Call("/hearth.Master/Status", "", kLongCall,
                               [&](const std::string& bytes) { return ParseResponse(bytes, status); }));
   std::vector<WorkerReport> workers;
   for (const pb::ClusterStatus::Worker& worker : status.workers()) {

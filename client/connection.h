@@ -1,8 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,8 +18,10 @@ class ClientContext;
 }  // namespace grpc
 
 namespace spark::connect {
+class JobList;
 class Plan;
-}
+class SubmitJobRequest;
+}  // namespace spark::connect
 
 namespace hearth::client {
 
@@ -42,6 +46,23 @@ struct WorkerReport {
   int running_tasks = 0;
 };
 
+struct JobRequest {
+  std::string id;
+  std::string name;
+  std::vector<std::string_view> statements;
+};
+
+// Follows statements as they run. An error that it returns stops them.
+class ResultListener {
+ public:
+  virtual ~ResultListener() = default;
+  // The first piece may have no rows. `zone` is the one to show timestamps in.
+  virtual Status OnRows(const Schema& schema, const Batch& rows, const absl::TimeZone& zone) = 0;
+  // The total grows as the query's plan unfolds.
+  virtual void OnProgress(int64_t /*done*/, int64_t /*total*/) {}
+  virtual Status OnStatementEnd() { return OkStatus(); }
+};
+
 // One session with a master, over Spark Connect. Calls block, and only Cancel may come from another thread.
 class Connection {
  public:
@@ -56,9 +77,16 @@ class Connection {
 
   // Fails within a few seconds if no master answers.
   Status Configure(const SettingValues& settings);
-  StatusOr<absl::TimeZone> TimeZone();
   Status AddView(const FileTable& table);
+  // From now on, `:name` in a statement is this string.
+  void Bind(const std::string& name, std::string value) { parameters_[name] = std::move(value); }
+  Status Execute(std::string_view sql, ResultListener& listener);
   Status Execute(std::string_view sql, const RowHandler& handle);
+  // A job takes the session with it. `finished` counts the statements that have ended well.
+  Status RunJob(const JobRequest& job, ResultListener& listener, size_t& finished);
+  Status DetachJob(const JobRequest& job);
+  StatusOr<spark::connect::JobList> ListJobs(const std::optional<std::string>& id);
+  Status CancelJob(const std::string& id);
   StatusOr<std::vector<WorkerReport>> Workers();
   // Ends the call in progress, if there is one.
   void Cancel();
@@ -68,6 +96,8 @@ class Connection {
 
   Status Call(const char* method, const std::string& request, absl::Duration timeout, const MessageHandler& handle);
   Status ExecutePlan(spark::connect::Plan plan, const MessageHandler& handle);
+  std::string SerializeSql(std::string_view sql) const;
+  spark::connect::SubmitJobRequest NewJob(const JobRequest& job) const;
   template <typename Request>
   Request NewRequest() const;
 
@@ -76,6 +106,7 @@ class Connection {
   const std::string peer_;
   const std::string session_id_;
   std::string server_session_id_;  // Empty until the session exists.
+  std::map<std::string, std::string> parameters_;
   std::mutex mutex_;
   std::vector<grpc::ClientContext*> calls_;
 };

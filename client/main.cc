@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "client/cluster.h"
+#include "client/job_commands.h"
 #include "client/sql_command.h"
 #include "client/terminal.h"
 #include "common/rpc/log.h"
@@ -16,7 +17,30 @@ constexpr int kUsageError = 2;
 constexpr char kExamples[] = R"help(Examples:
   hearth sql --table sales=sales.csv -e "SELECT count(*) FROM sales"
   hearth cluster start --workers 2
-  hearth sql --remote "$(hearth cluster url)" -f report.sql)help";
+  hearth sql --remote "$(hearth cluster url)" -f report.sql
+  hearth submit nightly.sql --param day=2025-01-31 --detach
+
+Exit codes: 0 done, 1 failed, 2 wrong flags, 130 interrupted.)help";
+
+constexpr char kSqlExamples[] = R"help(Examples:
+  hearth sql
+  hearth sql --table sales=sales.csv --param city=Oslo -e "SELECT * FROM sales WHERE city = :city"
+  hearth sql --remote "$(hearth cluster url)" --format csv -f export.sql > sales.csv)help";
+
+constexpr char kJobExamples[] = R"help(Examples:
+  hearth submit nightly.sql --param day=2025-01-31
+  id=$(hearth submit nightly.sql --param day=2025-01-31 --detach)
+  hearth jobs
+  hearth jobs "$id" --wait
+  hearth cancel "$id"
+
+Jobs run on a cluster. To run a file without one, use hearth sql -f FILE.)help";
+
+constexpr char kClusterExamples[] = R"help(Examples:
+  hearth cluster start --workers 2 --memory 4g
+  export SPARK_REMOTE=$(hearth cluster url)
+  hearth cluster status --json
+  hearth cluster stop)help";
 
 using Action = std::function<StatusOr<int>()>;
 
@@ -26,6 +50,9 @@ struct Flags {
   std::string state_dir = DefaultStateFolder();
   int console_port = 0;
   bool json = false;
+  std::optional<std::string> job;
+  bool detach = false;
+  bool wait = false;
   Action action;
 };
 
@@ -50,15 +77,19 @@ void AddSettings(CLI::App& app, std::vector<std::string>& pairs, std::string& fi
   app.add_option("--properties-file", file, "Settings, written as in spark-defaults.conf")->type_name("FILE");
 }
 
-void DeclareSql(CLI::App& app, Flags& flags) {
-  SqlOptions& sql = flags.sql;
-  const auto set_sql = [&sql](const std::string& text) { sql.sql = text; };
-  CLI::Option* text = app.add_option_function<std::string>("-e", set_sql, "Statements to run")->type_name("SQL");
-  app.add_option("-f", sql.file, "A file of statements to run")->type_name("FILE")->excludes(text);
+void SetExamples(CLI::App& app, const char* examples) { app.footer(std::string(examples)); }
+
+void AddInputs(CLI::App& app, SqlOptions& sql) {
   app.add_option("--table", sql.tables, "A file or folder to query by a name; may be repeated")
       ->type_name("NAME=PATH")
       ->allow_extra_args(false);
+  app.add_option("--param", sql.parameters, "The string that :NAME stands for; may be repeated")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
   AddSettings(app, sql.settings, sql.properties_file);
+}
+
+void AddFormat(CLI::App& app, SqlOptions& sql) {
   const auto set_format = [&sql](const std::string& name) {
     if (name == "csv")
       sql.format = OutputFormat::kCsv;
@@ -68,8 +99,54 @@ void DeclareSql(CLI::App& app, Flags& flags) {
       throw CLI::ValidationError("--format takes table, csv or json, not " + name);
   };
   app.add_option_function<std::string>("--format", set_format, "How rows are printed")->type_name("table|csv|json");
-  CLI::Option* remote =
-      app.add_option("--remote", sql.remote, "The master to run on")->type_name("URL")->envname("SPARK_REMOTE");
+}
+
+CLI::Option* AddRemote(CLI::App& app, SqlOptions& sql) {
+  return app.add_option("--remote", sql.remote, "The master to run on")->type_name("URL")->envname("SPARK_REMOTE");
+}
+
+CLI::App& AddJobCommand(CLI::App& parent, Flags& flags, const std::string& name, const std::string& help,
+                        const Action& run) {
+  CLI::App& app = *parent.add_subcommand(name, help);
+  SetExamples(app, kJobExamples);
+  app.add_option("--state-dir", flags.sql.state_dir, "The folder of a cluster on this machine")
+      ->type_name("DIR")
+      ->excludes(AddRemote(app, flags.sql));
+  app.callback([&flags, run] { flags.action = run; });
+  return app;
+}
+
+CLI::Option* AddJobId(CLI::App& app, Flags& flags) {
+  const auto set = [&flags](const std::string& id) { flags.job = id; };
+  return app.add_option_function<std::string>("ID", set, "A job's id")->type_name("");
+}
+
+void DeclareJobs(CLI::App& app, Flags& flags) {
+  CLI::App& submit = AddJobCommand(app, flags, "submit", "Run a SQL file as a job on a cluster",
+                                   [&flags] { return SubmitJob(flags.sql, flags.detach); });
+  submit.add_option("FILE", flags.sql.file, "The statements")->type_name("")->required();
+  submit.add_flag("--detach", flags.detach, "Print the job's id, and leave it running");
+  AddInputs(submit, flags.sql);
+  AddFormat(submit, flags.sql);
+  CLI::App& jobs = AddJobCommand(app, flags, "jobs", "List running and recent jobs",
+                                 [&flags] { return ListJobs(flags.sql, flags.job, flags.wait); });
+  jobs.add_flag("--wait", flags.wait, "Wait for the job to end, and fail unless it succeeded")
+      ->needs(AddJobId(jobs, flags));
+  AddFormat(jobs, flags.sql);
+  CLI::App& cancel = AddJobCommand(app, flags, "cancel", "Stop a job",
+                                   [&flags] { return CancelJob(flags.sql, flags.job.value_or("")); });
+  AddJobId(cancel, flags)->required();
+}
+
+void DeclareSql(CLI::App& app, Flags& flags) {
+  SetExamples(app, kSqlExamples);
+  SqlOptions& sql = flags.sql;
+  const auto set_sql = [&sql](const std::string& text) { sql.sql = text; };
+  CLI::Option* text = app.add_option_function<std::string>("-e", set_sql, "Statements to run")->type_name("SQL");
+  app.add_option("-f", sql.file, "A file of statements to run")->type_name("FILE")->excludes(text);
+  AddInputs(app, sql);
+  AddFormat(app, sql);
+  CLI::Option* remote = AddRemote(app, sql);
   app.add_option("--state-dir", sql.state_dir, "Keep the catalog here")->type_name("DIR")->excludes(remote);
   AddCount(app, "--cores", sql.cores, "How many cores to use")->excludes(remote);
   AddMemory(app, sql.memory_bytes, "How much memory to use")->excludes(remote);
@@ -91,6 +168,7 @@ CLI::App& AddClusterCommand(CLI::App& cluster, Flags& flags, const std::string& 
 }
 
 void DeclareCluster(CLI::App& app, Flags& flags) {
+  SetExamples(app, kClusterExamples);
   app.require_subcommand(1);
   CLI::App& start = AddClusterCommand(app, flags, "start", "Start a master and workers",
                                       [&flags] { return StartCluster(flags.state_dir, flags.cluster); });
@@ -116,6 +194,7 @@ StatusOr<int> Run(int argc, char** argv) try {
   app.get_formatter()->enable_footer_formatting(false);
   Flags flags;
   DeclareSql(*app.add_subcommand("sql", "Run SQL, here or on a cluster"), flags);
+  DeclareJobs(app, flags);
   DeclareCluster(*app.add_subcommand("cluster", "Manage a cluster on this machine"), flags);
   try {
     app.parse(argc, argv);

@@ -5,84 +5,13 @@
 #include <cstdio>
 
 #include "absl/strings/str_replace.h"
+#include "client/table_printer.h"
 #include "client/terminal.h"
 #include "common/functions/text/values.h"
-#include "master/connect/show.h"
 #include "master/daemon/local_files.h"
 
 namespace hearth::client {
 namespace {
-
-// The first piece of a result sets the widths. A later piece may widen them.
-class TablePrinter final : public ResultPrinter {
- public:
-  TablePrinter(Schema schema, absl::TimeZone zone) : schema_(std::move(schema)), zone_(zone) {
-    for (const Field& field : schema_) {
-      names_.push_back(Printable(field.name));
-      widths_.push_back(connect::DisplayWidth(names_.back()));
-    }
-  }
-
-  void Append(const Batch& rows, std::string& out) override {
-    if (!started_ && IsDocument(rows)) {
-      out += Printable(rows.columns[0]->TextAt(0), /*keep_line_breaks=*/true);
-      if (!out.ends_with('\n')) out += '\n';
-      return;
-    }
-    const std::vector<std::string> cells = MeasureCells(rows);
-    if (!std::exchange(started_, true)) {
-      AppendRule(out);
-      AppendLine(names_.data(), out);
-      AppendRule(out);
-    }
-    for (size_t row = 0; row < rows.rows; ++row) AppendLine(&cells[row * schema_.size()], out);
-    has_rows_ |= rows.rows > 0;
-  }
-
-  void Finish(std::string& out) override {
-    if (has_rows_) AppendRule(out);
-  }
-
- private:
-  // What EXPLAIN and SHOW CREATE TABLE give.
-  bool IsDocument(const Batch& rows) const {
-    return rows.rows == 1 && schema_.size() == 1 && (names_[0] == "plan" || names_[0] == "createtab_stmt") &&
-           schema_[0].type.Is(TypeId::kString) && !rows.columns[0]->IsNull(0) &&
-           rows.columns[0]->TextAt(0).contains('\n');
-  }
-
-  std::vector<std::string> MeasureCells(const Batch& rows) {
-    std::vector<std::string> cells;
-    for (size_t row = 0; row < rows.rows; ++row) {
-      for (size_t i = 0; i < schema_.size(); ++i) {
-        std::string text;
-        AppendValueText(*rows.columns[i], row, schema_[i].type, zone_, TextStyle::kShow, text);
-        widths_[i] = std::max(widths_[i], connect::DisplayWidth(cells.emplace_back(Printable(text))));
-      }
-    }
-    return cells;
-  }
-
-  void AppendRule(std::string& out) const {
-    for (const size_t width : widths_) (out += '+').append(width + 2, '-');
-    out += "+\n";
-  }
-
-  void AppendLine(const std::string* cells, std::string& out) const {
-    for (size_t i = 0; i < schema_.size(); ++i) {
-      connect::AppendPadded(cells[i], widths_[i], schema_[i].type.IsNumeric(), out += "| ");
-      out += ' ';
-    }
-    out += "|\n";
-  }
-
-  const Schema schema_;
-  const absl::TimeZone zone_;
-  std::vector<std::string> names_;
-  std::vector<size_t> widths_;
-  bool started_ = false;
-  bool has_rows_ = false;
-};
 
 // RFC 4180, with a header. NULL is an empty field, and the empty string is "".
 class CsvPrinter final : public ResultPrinter {
@@ -150,7 +79,7 @@ class JsonPrinter final : public ResultPrinter {
 std::unique_ptr<ResultPrinter> NewResultPrinter(OutputFormat format, Schema schema, absl::TimeZone zone) {
   if (format == OutputFormat::kCsv) return std::make_unique<CsvPrinter>(std::move(schema), zone);
   if (format == OutputFormat::kJson) return std::make_unique<JsonPrinter>(std::move(schema), zone);
-  return std::make_unique<TablePrinter>(std::move(schema), zone);
+  return NewTablePrinter(std::move(schema), zone, TerminalWidth(STDOUT_FILENO));
 }
 
 Status WriteOutput(std::string_view text) {

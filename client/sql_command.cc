@@ -2,25 +2,18 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <csignal>
-
-#include "absl/strings/ascii.h"
-#include "absl/strings/strip.h"
 #include "client/file_tables.h"
 #include "client/interrupts.h"
+#include "client/script.h"
 #include "client/shell.h"
 #include "client/statement.h"
 #include "client/terminal.h"
 #include "master/daemon/local_files.h"
 #include "master/daemon/master.h"
-#include "master/sql/parser.h"
 #include "worker/daemon/worker.h"
 
 namespace hearth::client {
 namespace {
-
-constexpr int kSignalExitBase = 128;
 
 // A connection and, unless it is remote, the cluster behind it.
 struct Backend {
@@ -60,27 +53,31 @@ StatusOr<std::optional<std::string>> ReadScript(const SqlOptions& options) {
 }
 
 // Stops at the first failure.
-int RunScript(Connection& connection, std::string_view script, const SqlOptions& options) {
-  script = absl::StripPrefix(script, "\uFEFF");
-  SplitScript split = SplitStatements(script);
-  if (!split.rest.empty()) split.statements.push_back(split.rest);
-  for (std::string_view statement : split.statements) {
-    statement = absl::StripAsciiWhitespace(statement);
-    const Status status = Interrupts::Pending() ? OkStatus() : RunStatement(connection, statement, options.format);
-    if (const int signal = Interrupts::TakeSignal()) return kSignalExitBase + signal;
-    if (HasClass(status, kOutputClosed)) return kSignalExitBase + SIGPIPE;
-    if (status.ok()) continue;
-    if (split.statements.size() > 1) {
-      const auto line = 1 + std::count(script.data(), statement.data(), '\n');
-      PrintNote(absl::StrCat("Stopped at the statement that begins on line ", line, options.file.empty() ? "" : " of ",
-                             options.file, "."));
-    }
-    return 1;
+int RunScript(Connection& connection, const Script& script, OutputFormat format) {
+  for (size_t i = 0; i < script.statements().size(); ++i) {
+    const Status status = Interrupts::Pending() ? OkStatus() : RunStatement(connection, script.statements()[i], format);
+    if (const int code = script.ExitCode(status, i)) return code;
   }
   return 0;
 }
 
 }  // namespace
+
+Status AddTablesAndParameters(const SqlOptions& options, Connection& connection) {
+  for (const std::string& flag : options.parameters) {
+    const size_t equals = flag.find('=');
+    // The flag is not quoted, as it may be a secret.
+    if (equals == 0 || equals == std::string::npos || !IsUtf8(flag)) {
+      return SqlError(kBadArgument, "--param takes NAME=VALUE, in UTF-8.");
+    }
+    connection.Bind(flag.substr(0, equals), flag.substr(equals + 1));
+  }
+  for (const std::string& flag : options.tables) {
+    HEARTH_ASSIGN_OR_RETURN(const FileTable table, ParseFileTable(flag));
+    HEARTH_RETURN_IF_ERROR(connection.AddView(table));
+  }
+  return OkStatus();
+}
 
 StatusOr<int> RunSql(const SqlOptions& options) {
   HEARTH_ASSIGN_OR_RETURN(const std::optional<std::string> script, ReadScript(options));
@@ -88,11 +85,8 @@ StatusOr<int> RunSql(const SqlOptions& options) {
   HEARTH_RETURN_IF_ERROR(Connect(options, backend));
   Connection& connection = *backend.connection;
   const Interrupts interrupts([&connection] { connection.Cancel(); });
-  for (const std::string& flag : options.tables) {
-    HEARTH_ASSIGN_OR_RETURN(const FileTable table, ParseFileTable(flag));
-    HEARTH_RETURN_IF_ERROR(connection.AddView(table));
-  }
-  if (script) return RunScript(connection, *script, options);
+  HEARTH_RETURN_IF_ERROR(AddTablesAndParameters(options, connection));
+  if (script) return RunScript(connection, Script(*script, options.file), options.format);
   RunShell(connection, options.format);
   return 0;
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "client/connection.h"
 #include "client/output.h"
 
 namespace hearth::client {
@@ -12,6 +13,7 @@ struct SqlOptions {
   std::optional<std::string> sql;
   std::string file;  // With neither, statements come from standard input.
   std::vector<std::string> tables;
+  std::vector<std::string> parameters;
   std::vector<std::string> settings;
   std::string properties_file;
   OutputFormat format = OutputFormat::kTable;
@@ -20,6 +22,8 @@ struct SqlOptions {
   int cores = 0;
   int64_t memory_bytes = 0;
 };
+
+Status AddTablesAndParameters(const SqlOptions& options, Connection& connection);
 
 // Returns the exit code. A statement's failure has been printed, and is not an error here.
 StatusOr<int> RunSql(const SqlOptions& options);

@@ -1,19 +1,10 @@
 #include "client/statement.h"
 
-#include <algorithm>
-
 #include "absl/strings/str_format.h"
-#include "absl/time/clock.h"
 #include "client/terminal.h"
 
 namespace hearth::client {
 namespace {
-
-bool HasTimestamps(const Schema& fields) {
-  return std::ranges::any_of(fields, [](const Field& field) {
-    return field.type.Is(TypeId::kTimestamp) || (field.type.IsNested() && HasTimestamps(field.type.fields()));
-  });
-}
 
 std::string FormatTime(absl::Duration time) {
   if (time >= absl::Seconds(1)) return absl::StrFormat("%.2f s", absl::ToDoubleSeconds(time));
@@ -22,33 +13,44 @@ std::string FormatTime(absl::Duration time) {
 
 }  // namespace
 
+Status StatementDisplay::OnRows(const Schema& schema, const Batch& rows, const absl::TimeZone& zone) {
+  if (schema.empty()) return OkStatus();
+  bar_.Erase();
+  if (!printer_) printer_ = NewResultPrinter(format_, schema, zone);
+  rows_ += rows.rows;
+  text_.clear();
+  printer_->Append(rows, text_);
+  return WriteOutput(text_);
+}
+
+void StatementDisplay::OnProgress(int64_t done, int64_t total) {
+  if (!printer_) bar_.Draw(done, total, absl::Now() - start_);
+}
+
+Status StatementDisplay::OnStatementEnd() {
+  bar_.Erase();
+  if (printer_) {
+    text_.clear();
+    printer_->Finish(text_);
+    HEARTH_RETURN_IF_ERROR(WriteOutput(text_));
+  }
+  const std::string outcome = printer_ ? absl::StrCat(rows_, rows_ == 1 ? " row" : " rows") : "Done";
+  PrintNote(absl::StrCat(outcome, " in ", FormatTime(absl::Now() - start_)));
+  start_ = absl::Now();
+  printer_.reset();
+  rows_ = 0;
+  return OkStatus();
+}
+
+void StatementDisplay::ShowFailure(const Status& error, std::string_view sql) {
+  bar_.Erase();
+  if (!HasClass(error, kOutputClosed)) PrintSqlError(error, sql);
+}
+
 Status RunStatement(Connection& connection, std::string_view sql, OutputFormat format) {
-  const absl::Time start = absl::Now();
-  std::unique_ptr<ResultPrinter> printer;
-  std::string text;
-  size_t count = 0;
-  Status status = connection.Execute(sql, [&](const Schema& schema, const Batch& rows) -> Status {
-    if (schema.empty()) return OkStatus();
-    if (!printer) {
-      HEARTH_ASSIGN_OR_RETURN(const auto zone, HasTimestamps(schema) ? connection.TimeZone() : absl::UTCTimeZone());
-      printer = NewResultPrinter(format, schema, zone);
-    }
-    count += rows.rows;
-    text.clear();
-    printer->Append(rows, text);
-    return WriteOutput(text);
-  });
-  if (status.ok() && printer) {
-    text.clear();
-    printer->Finish(text);
-    status = WriteOutput(text);
-  }
-  if (status.ok()) {
-    const std::string outcome = printer ? absl::StrCat(count, count == 1 ? " row" : " rows") : "Done";
-    PrintNote(absl::StrCat(outcome, " in ", FormatTime(absl::Now() - start)));
-  } else if (!HasClass(status, kOutputClosed)) {
-    PrintSqlError(status, sql);
-  }
+  StatementDisplay display(format);
+  const Status status = connection.Execute(sql, display);
+  if (!status.ok()) display.ShowFailure(status, sql);
   return status;
 }
 

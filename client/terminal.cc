@@ -1,7 +1,9 @@
 #include "client/terminal.h"
 
+#include <sys/ioctl.h>
 #include <utf8proc.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <vector>
 
@@ -70,6 +72,7 @@ bool IsUtf8(std::string_view text) {
 }
 
 std::string Printable(std::string_view text, bool keep_line_breaks) {
+  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) return std::string(text);
   std::string out;
   for (Character character; !text.empty(); text.remove_prefix(character.bytes)) {
     character = FirstCharacter(text);
@@ -80,6 +83,26 @@ std::string Printable(std::string_view text, bool keep_line_breaks) {
     }
   }
   return out;
+}
+
+std::string_view FirstLine(std::string_view text, size_t width) {
+  for (size_t end = 0, used = 0; end < text.size();) {
+    const size_t bytes = FirstCharacter(text.substr(end)).bytes;
+    used += connect::DisplayWidth(text.substr(end, bytes));
+    if (used > width) {
+      const size_t space = text.substr(0, end).rfind(' ');
+      return text.substr(0, space == std::string_view::npos ? end : space + 1);
+    }
+    end += bytes;
+  }
+  return text;
+}
+
+std::optional<size_t> TerminalWidth(int descriptor) {
+  constexpr size_t kAssumedWidth = 80;
+  winsize size{};
+  if (ioctl(descriptor, TIOCGWINSZ, &size) != 0) return std::nullopt;
+  return size.ws_col > 0 ? size.ws_col : kAssumedWidth;
 }
 
 void PrintNote(std::string_view text) { fprintf(stderr, "%s\n", Printable(text, /*keep_line_breaks=*/true).c_str()); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,6 +12,10 @@ bool IsUtf8(std::string_view text);
 bool MayHoldSecret(std::string_view sql);
 // Writes control characters, marks that reverse text and invalid bytes as escapes, which a terminal will not act on.
 std::string Printable(std::string_view text, bool keep_line_breaks = false);
+// As much of printable `text` as fits in `width` columns, which are at least two. It ends at a space if it can.
+std::string_view FirstLine(std::string_view text, size_t width);
+// Absent unless it is a terminal.
+std::optional<size_t> TerminalWidth(int descriptor);
 
 // To standard error.
 void PrintNote(std::string_view text);

@@ -5,6 +5,7 @@
 #include "arrow/ipc/reader.h"
 #include "arrow/ipc/writer.h"
 #include "arrow/record_batch.h"
+#include "arrow/type.h"
 #include "common/arrow/convert.h"
 #include "common/arrow/library.h"
 #include "common/column/builder.h"
@@ -32,6 +33,16 @@ StatusOr<std::string> Encode(const Schema& schema, const Batch& batch, const Ipc
   return bytes->ToString();
 }
 
+std::string TimeZoneOf(const arrow::FieldVector& fields) {
+  for (const auto& field : fields) {
+    const arrow::DataType& type = *field->type();
+    std::string zone = type.id() == arrow::Type::TIMESTAMP ? static_cast<const arrow::TimestampType&>(type).timezone()
+                                                           : TimeZoneOf(type.fields());
+    if (!zone.empty()) return zone;
+  }
+  return "";
+}
+
 StatusOr<IpcTable> Decode(std::string_view bytes) {
   arrow::io::BufferReader input(std::make_shared<arrow::Buffer>(bytes));
   arrow::ipc::IpcReadOptions ipc;
@@ -40,6 +51,7 @@ StatusOr<IpcTable> Decode(std::string_view bytes) {
   HEARTH_ASSIGN_OR_RETURN(auto reader, FromArrow(arrow::ipc::RecordBatchStreamReader::Open(&input, ipc)));
   IpcTable table;
   HEARTH_ASSIGN_OR_RETURN(table.schema, FromArrowSchema(*reader->schema()));
+  table.time_zone = TimeZoneOf(reader->schema()->fields());
   while (true) {
     HEARTH_ASSIGN_OR_RETURN(auto batch, FromArrow(reader->Next()));
     if (!batch) return table;

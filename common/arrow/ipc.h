@@ -23,6 +23,7 @@ StatusOr<std::string> EncodeIpcStream(const Schema& schema, const Batch& batch, 
 struct IpcTable {
   Schema schema;
   std::vector<Batch> batches;
+  std::string time_zone;  // What its TIMESTAMP columns are labelled with. Empty if it has none.
 };
 
 // Validates the bytes, so they may come from anyone. The result does not point into them.

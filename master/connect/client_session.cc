@@ -139,6 +139,12 @@ void ClientSessions::Expire(absl::Duration session_timeout, absl::Duration opera
   }
 }
 
+void ClientSessions::ReportProgress(absl::Time cutoff) const {
+  for (const auto& [key, session] : Snapshot()) {
+    for (const OperationPtr& operation : session->Operations()) operation->ReportProgress(cutoff);
+  }
+}
+
 std::vector<ClientSessionPtr> ClientSessions::Stop() {
   const std::lock_guard lock(mutex_);
   stopped_ = true;

@@ -78,6 +78,7 @@ class ClientSessions {
   ClientSessionPtr Find(const Key& key) const;
   ClientSessionPtr Release(const Key& key);
   void Expire(absl::Duration session_timeout, absl::Duration operation_timeout);
+  void ReportProgress(absl::Time cutoff) const;
   // Closes all sessions, and refuses new ones.
   std::vector<ClientSessionPtr> Stop();
 

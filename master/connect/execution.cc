@@ -77,6 +77,19 @@ class Execution final : public ResponseSource {
     throw;
   }
 
+  void DescribeProgress(pb::ExecutePlanResponse& response) const override {
+    pb::ExecutePlanResponse::ExecutionProgress& progress = *response.mutable_execution_progress();
+    for (const StageProgress& stage : query_->Progress()) {
+      auto& info = *progress.add_stages();
+      info.set_stage_id(progress.stages_size() - 1);
+      info.set_num_tasks(stage.steps);
+      info.set_num_completed_tasks(stage.finished_steps);
+      info.set_input_bytes_read(stage.source_bytes);
+      info.set_done(stage.finished_tasks == stage.tasks);
+      progress.set_num_inflight_tasks(progress.num_inflight_tasks() + stage.running_tasks);
+    }
+  }
+
  private:
   StatusOr<bool> Respond(const Cancellation& cancellation, pb::ExecutePlanResponse& response) {
     if (request_) return NextRows(response);

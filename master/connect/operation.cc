@@ -27,7 +27,7 @@ Status Operation::Attach(const CallPtr& call, const std::optional<std::string>& 
   const std::lock_guard lock(mutex_);
   if (cancellation_.cancelled()) return *outcome_;
   int64_t last = -1;
-  if (after && (!absl::SimpleAtoi(*after, &last) || last < 0 || last >= next_number())) {
+  if (after && (!absl::SimpleAtoi(*after, &last) || last < -1 || last >= next_number())) {
     return SqlError(kPositionUnknown, "The operation sent no response with the id {}.", *after);
   }
   if (last + 1 < first_number_) {
@@ -35,6 +35,7 @@ Status Operation::Attach(const CallPtr& call, const std::optional<std::string>& 
   }
   if (call_) call_->Finish(SqlError(kDisconnected, "Another call has attached to the operation."));
   call_ = call;
+  last_response_ = absl::Now();
   detached_since_ = absl::InfiniteFuture();
   call->Watch([weak = weak_from_this()] {
     if (const auto self = weak.lock()) self->OnCallChanged();
@@ -51,6 +52,16 @@ void Operation::ReleaseUntil(std::string_view response_id) {
   if (!absl::SimpleAtoi(response_id, &number)) return;
   const std::lock_guard lock(mutex_);
   while (!replay_.empty() && first_number_ <= number) DropOldest();
+}
+
+void Operation::ReportProgress(absl::Time cutoff) {
+  const std::lock_guard lock(mutex_);
+  if (outcome_ || !call_ || call_->backlog() > 0 || last_response_ > cutoff) return;
+  pb::ExecutePlanResponse response;
+  source_->DescribeProgress(response);
+  if (!response.has_execution_progress()) return;
+  // It is never replayed, so it repeats the id of the response before it: -1 if there is none.
+  call_->Send(Serialize(response, next_number() - 1), /*last=*/false);
 }
 
 bool Operation::Abort(const Status& reason) {
@@ -114,17 +125,21 @@ Operation::Step Operation::NextStep(int64_t number) try {
   const StatusOr<bool> more = source_->Next(cancellation_, response);
   if (!more.ok()) return {nullptr, more.status()};
   if (!*more) response.mutable_result_complete();
-  response.set_session_id(description_.session_id);
-  response.set_server_side_session_id(description_.server_session_id);
-  response.set_operation_id(description_.id);
-  response.set_response_id(absl::StrCat(number));
-  return {std::make_shared<const std::string>(response.SerializeAsString()),
-          *more ? std::nullopt : std::optional(OkStatus())};
+  return {Serialize(response, number), *more ? std::nullopt : std::optional(OkStatus())};
 } catch (...) {
   return {nullptr, CurrentExceptionToStatus()};
 }
 
+MessagePtr Operation::Serialize(pb::ExecutePlanResponse& response, int64_t number) const {
+  response.set_session_id(description_.session_id);
+  response.set_server_side_session_id(description_.server_session_id);
+  response.set_operation_id(description_.id);
+  response.set_response_id(absl::StrCat(number));
+  return std::make_shared<const std::string>(response.SerializeAsString());
+}
+
 void Operation::Publish(Step step) {
+  last_response_ = absl::Now();
   outcome_ = std::move(step.outcome);
   if (outcome_) detached_since_ = std::min(detached_since_, absl::Now());
   if (!step.message) return call_->Finish(*outcome_);

@@ -22,6 +22,8 @@ class ResponseSource {
   virtual ~ResponseSource() = default;
   // Blocks, and fills in the content of `response`. False at the end. `cancellation` outlives the source.
   virtual StatusOr<bool> Next(const Cancellation& cancellation, spark::connect::ExecutePlanResponse& response) = 0;
+  // May be called from any thread, even during Next, and does not block.
+  virtual void DescribeProgress(spark::connect::ExecutePlanResponse& response) const = 0;
 };
 
 // One ExecutePlan. It outlives the call that began it, and keeps its latest responses for a client that reattaches.
@@ -42,6 +44,8 @@ class Operation : public std::enable_shared_from_this<Operation> {
   // Sends `call` all that follows the response `after`, or everything, and takes over from any earlier call.
   Status Attach(const CallPtr& call, const std::optional<std::string>& after);
   void ReleaseUntil(std::string_view response_id);
+  // Tells the client how far the work has come, if it has had no response since `cutoff`.
+  void ReportProgress(absl::Time cutoff);
   // Frees all that it holds, and fails its present and later calls with `reason`. False if it had already ended.
   bool Abort(const Status& reason);
   // Since when no client has been attached; the infinite future while one is.
@@ -58,6 +62,7 @@ class Operation : public std::enable_shared_from_this<Operation> {
   void OnCallChanged();
   void Produce();
   Step NextStep(int64_t number);
+  MessagePtr Serialize(spark::connect::ExecutePlanResponse& response, int64_t number) const;
   // These need the mutex.
   bool AbortLocked(const Status& reason);
   bool ClientWantsMore() const;
@@ -78,6 +83,7 @@ class Operation : public std::enable_shared_from_this<Operation> {
   size_t replay_bytes_ = 0;
   std::optional<Status> outcome_;
   CallPtr call_;
+  absl::Time last_response_;  // Or when the call attached.
   absl::Time detached_since_ = absl::InfiniteFuture();
 };
 

@@ -3,15 +3,21 @@
 #include <unistd.h>
 
 #include "absl/synchronization/notification.h"
+#include "absl/time/clock.h"
 #include "master/connect/errors.h"
 #include "master/connect/handlers.h"
+#include "master/connect/jobs.h"
 #include "master/connect/request_threads.h"
 #include "master/session/session.h"
+#include "proto/connect/jobs.pb.h"
 
 namespace hearth::connect {
 namespace {
 
 using Requests = std::vector<std::string>;
+
+constexpr absl::Duration kProgressDelay = absl::Milliseconds(500);
+constexpr absl::Duration kProgressInterval = absl::Milliseconds(250);
 
 constexpr ErrorClass kOperationNotFound{"INVALID_HANDLE.OPERATION_NOT_FOUND", "HY000", ErrorKind::kExecution};
 
@@ -42,9 +48,13 @@ class ServiceImpl final : public Service {
             {"/spark.connect.SparkConnectService/AddArtifacts", OnThread(&Self::Upload), /*many_requests=*/true},
             {"/spark.connect.SparkConnectService/ReleaseSession", OnThread(&Self::ReleaseSession)},
             {"/hearth.Master/Status", OnThread(&Self::ReportCluster)},
+            {"/hearth.Master/SubmitJob", OnThread(&Self::SubmitJob)},
+            {"/hearth.Master/ListJobs", AtOnce(&Self::ListJobs)},
+            {"/hearth.Master/CancelJob", AtOnce(&Self::CancelJob)},
         },
         std::move(token));
     threads_.Run([this] { ExpireUntilStopped(); });
+    threads_.Run([this] { ReportProgressUntilStopped(); });
   }
 
   ~ServiceImpl() override { Stop(); }
@@ -190,6 +200,38 @@ class ServiceImpl final : public Service {
     return Reply(*call, status);
   }
 
+  Status SubmitJob(const CallPtr& call, const Requests& requests) {
+    pb::SubmitJobRequest request;
+    HEARTH_RETURN_IF_ERROR(ParseMessage(requests[0], kMaxRequestNesting, request));
+    HEARTH_ASSIGN_OR_RETURN(
+        const ClientSessionPtr session,
+        sessions_.Open({"", request.session_id()}, request.client_observed_server_side_session_id()));
+    if (!request.detached()) return jobs_.Start(session, std::move(request), call);
+    HEARTH_RETURN_IF_ERROR(jobs_.Start(session, std::move(request), nullptr));
+    return Reply(*call, pb::Empty());
+  }
+
+  Status ListJobs(const CallPtr& call, const Requests& requests) {
+    pb::JobRequest request;
+    HEARTH_RETURN_IF_ERROR(ParseMessage(requests[0], kMaxRequestNesting, request));
+    pb::JobList list;
+    HEARTH_RETURN_IF_ERROR(jobs_.List(request, list));
+    return Reply(*call, list);
+  }
+
+  Status CancelJob(const CallPtr& call, const Requests& requests) {
+    pb::JobRequest request;
+    HEARTH_RETURN_IF_ERROR(ParseMessage(requests[0], kMaxRequestNesting, request));
+    HEARTH_RETURN_IF_ERROR(jobs_.Cancel(request.job_id()));
+    return Reply(*call, pb::Empty());
+  }
+
+  void ReportProgressUntilStopped() {
+    while (!stopped_.WaitForNotificationWithTimeout(kProgressInterval)) {
+      sessions_.ReportProgress(absl::Now() - kProgressDelay);
+    }
+  }
+
   void ExpireUntilStopped() {
     const absl::Duration period = std::min(timeouts_.session, timeouts_.operation) / 4;
     while (!stopped_.WaitForNotificationWithTimeout(period)) {
@@ -201,6 +243,7 @@ class ServiceImpl final : public Service {
   const Timeouts timeouts_;
   const Status released_ = SqlError(kCancelled, "The client released the operation.");
   ClientSessions sessions_;
+  Jobs jobs_{sessions_, threads_};
   std::shared_ptr<grpc::Service> transport_;
   absl::Notification stopped_;
   RequestThreads threads_;  // Last, so that its jobs end before the rest goes.

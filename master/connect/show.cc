@@ -2,6 +2,7 @@
 
 #include <utf8proc.h>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "common/functions/text/values.h"
@@ -61,6 +62,11 @@ std::string Footer(const Batch& rows, const ShowOptions& options) {
 size_t DisplayWidth(std::string_view text) {
   size_t width = 0;
   while (!text.empty()) {
+    if (absl::ascii_isascii(text[0])) {
+      ++width;
+      text.remove_prefix(1);
+      continue;
+    }
     utf8proc_int32_t code_point = 0;
     const auto length = utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data()), text.size(), &code_point);
     width += length > 1 ? utf8proc_charwidth(code_point) : 1;

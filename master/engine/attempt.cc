@@ -3,6 +3,7 @@
 #include <deque>
 #include <set>
 
+#include "absl/time/clock.h"
 #include "common/encoding/batch_codec.h"
 #include "common/rpc/call_queue.h"
 #include "common/wire/wire.h"
@@ -14,6 +15,8 @@ namespace hearth {
 namespace {
 
 using scheduling::TaskId;
+
+constexpr absl::Duration kProgressInterval = absl::Milliseconds(250);
 
 void Encode(const StageRead& read, proto::Selection& selection) {
   selection.set_stage(read.stage);
@@ -171,12 +174,29 @@ class AttemptImpl : public Attempt {
   Status RunUntil(absl::FunctionRef<bool()> done) {
     while (failure_.ok() && !done()) {
       calls_.RunOne();
+      if (absl::Now() >= next_poll_) PollProgress();
       if (cancellation_.cancelled()) Handle(scheduling::QueryAborted{cancellation_.Check()});
       for (const auto& [id, member] : members_) {
         if (!member->alive) Handle(scheduling::WorkerLost{id, SqlError(kPeerUnreachable, "Lost {}.", member->name())});
       }
     }
     return failure_;
+  }
+
+  void PollProgress() {
+    next_poll_ = absl::Now() + kProgressInterval;
+    for (const auto& [id, call] : running_) {
+      if (!polled_.insert(id.worker).second) continue;
+      calls_.Start(*members_.at(id.worker)->stub->calls, &proto::Worker::Stub::AsyncDescribe, proto::Empty(),
+                   [this, worker = id.worker](const grpc::Status&, const proto::WorkerState& state) {
+                     polled_.erase(worker);
+                     for (const auto& task : state.tasks()) {
+                       if (task.query() != common_.query() || !stages_.contains(task.stage())) continue;
+                       recorder_.TaskAdvanced(*stages_.at(task.stage()).stage, worker, task.morsels(),
+                                              task.finished_morsels());
+                     }
+                   });
+    }
   }
 
   void Handle(const scheduling::Event& event) {
@@ -263,6 +283,8 @@ class AttemptImpl : public Attempt {
   std::map<TaskId, grpc::ClientContext*> running_;
   std::set<WorkerId> holders_;  // Those that may hold output.
   std::map<WorkerId, Result> results_;
+  absl::Time next_poll_ = absl::Now() + kProgressInterval;
+  std::set<WorkerId> polled_;  // Those that have yet to say how far they are.
   Status failure_;
   CallQueue calls_;
 };

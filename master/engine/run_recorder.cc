@@ -176,6 +176,13 @@ void RunRecorder::TaskStarted(const Stage& stage, WorkerId worker) const {
   EditTask(stage, worker, [](TaskInfo& task) { task.started = absl::Now(); });
 }
 
+void RunRecorder::TaskAdvanced(const Stage& stage, WorkerId worker, int64_t morsels, int64_t finished) const {
+  EditTask(stage, worker, [&](TaskInfo& task) {
+    task.morsels = morsels;
+    task.finished_morsels = finished;
+  });
+}
+
 void RunRecorder::TaskSucceeded(const Stage& stage, WorkerId worker, const TaskReport& report) const {
   EditTask(stage, worker, [&](TaskInfo& task) {
     task.ended = absl::Now();

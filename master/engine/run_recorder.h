@@ -12,6 +12,7 @@ class RunRecorder {
 
   void StageSubmitted(const Stage& stage) const;
   void TaskStarted(const Stage& stage, WorkerId worker) const;
+  void TaskAdvanced(const Stage& stage, WorkerId worker, int64_t morsels, int64_t finished) const;
   void TaskSucceeded(const Stage& stage, WorkerId worker, const TaskReport& report) const;
   // Ends the tasks that have not succeeded.
   void Abandon() const;

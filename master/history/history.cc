@@ -14,9 +14,8 @@ constexpr size_t kMaxErrorBytes = 2 << 10;
 
 std::string DescribeError(const Status& error, bool redacted) {
   const std::string_view message = error.message();
-  if (!redacted && !SuggestsSecret(message)) return Shorten(message, kMaxErrorBytes);
-  const std::string_view error_class = message.starts_with('[') ? message.substr(0, message.find(']') + 1) : "";
-  return absl::StrCat(error_class, " ", kRedacted);
+  const bool secret = redacted || SuggestsSecret(message);
+  return absl::StrCat("[", DetailsOf(error).name, "] ", secret ? kRedacted : Shorten(message, kMaxErrorBytes));
 }
 
 }  // namespace
@@ -35,6 +34,10 @@ std::vector<StageProgress> QueryRecord::Progress() const {
           {std::ssize(stage.tasks),
            std::ranges::count_if(stage.tasks, [](const auto& task) { return task.started && !task.ended; }),
            std::ranges::count_if(stage.tasks, &TaskInfo::succeeded), stage.Total(&TaskInfo::source_bytes)});
+      for (const TaskInfo& task : stage.tasks) {
+        stages.back().steps += task.morsels + 1;
+        stages.back().finished_steps += task.succeeded ? task.morsels + 1 : task.finished_morsels;
+      }
     }
   }
   return stages;

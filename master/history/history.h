@@ -21,6 +21,9 @@ struct StageProgress {
   int64_t running_tasks = 0;
   int64_t finished_tasks = 0;
   int64_t source_bytes = 0;
+  // Finer than tasks: each morsel that is known so far, and one more for each task's end.
+  int64_t steps = 0;
+  int64_t finished_steps = 0;
 };
 
 // A query while it runs. Thread-safe.

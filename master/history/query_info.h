@@ -17,6 +17,9 @@ struct TaskInfo {
   std::optional<absl::Time> started;
   std::optional<absl::Time> ended;
   bool succeeded = false;
+  // Its pieces of work, as last seen. Both stay 0 for a short task.
+  int64_t morsels = 0;
+  int64_t finished_morsels = 0;
   int64_t rows = 0;
   int64_t shuffled_rows = 0;  // That it read from shuffles.
   // From other workers.

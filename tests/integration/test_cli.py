@@ -1,19 +1,20 @@
-"""hearth sql: where statements come from, how results and errors look, and the shell."""
+"""hearth sql: where statements come from, and how results and errors look."""
 
 import csv
 import io
 import json
 import os
-import pty
-import select
+import re
 import signal
 import socket
 import subprocess
+import zlib
 from pathlib import Path
 
 import pytest
 
 from tests.harness.cluster import BIN, hearth
+from tests.harness.pipes import drain
 
 ENDLESS = "SELECT sum(id % 7) FROM range(1000000000000)"
 
@@ -163,35 +164,26 @@ def test_a_closed_pipe_ends_the_query_quietly():
         assert (process.wait(timeout=20), process.stderr.read()) == (141, "")
 
 
-def test_the_shell_edits_completes_cancels_and_remembers(tmp_path):
-    ours, theirs = pty.openpty()
-    environment = {**os.environ, "XDG_STATE_HOME": str(tmp_path), "TERM": "xterm"}
-    shell = subprocess.Popen([BIN / "hearth", "sql"], stdin=theirs, stdout=theirs, stderr=theirs, env=environment)
+def test_ten_million_rows_go_through_a_pipe_in_flat_memory():
+    query = "SELECT id, concat('customer-', id) AS name FROM range(10000000, {})"
+    command = [str(BIN / "hearth"), "sql", "--cores", "2", "--format", "csv", "-e"]
+    few, many = (drain([*command, query.format(10_000_000 + rows)]) for rows in (3_000_000, 10_000_000))
+    assert many.output_bytes == len("id,name\n") + 10_000_000 * len("10000000,customer-10000000\n")
+    assert many.peak_bytes < few.peak_bytes + (many.output_bytes - few.output_bytes) / 4
 
-    def type_and_see(keys, wanted):
-        os.write(ours, keys.encode())
-        screen = b""
-        while wanted.encode() not in screen:
-            assert select.select([ours], [], [], 20)[0], screen
-            screen += os.read(ours, 4096)
-        return screen.decode(errors="replace")
 
-    try:
-        type_and_see("", "hearth> ")
-        type_and_see("CREATE TEMP VIEW visitors AS\n", "-> ")
-        type_and_see("SELECT '张三' AS nickname;\n", "ms\r\nhearth> ")
-        assert "| 张三     |" in type_and_see("sel\t * FROM visi\t ORDER BY nick\t;\n", "1 row in")
-        type_and_see("SET my.password=hunter2;\n", "row in")
-        type_and_see(f"SELECT 1; {ENDLESS};\n", "1 row in")
-        shell.send_signal(signal.SIGINT)
-        type_and_see("", "hearth> ")
-        type_and_see("SELECT 6 * 7;\n", "42 |")
-        os.write(ours, b"exit\n")
-        assert shell.wait(timeout=20) == 0
-    finally:
-        shell.kill()
-        os.close(ours)
-        os.close(theirs)
-    history = tmp_path / "hearth" / "history"
-    assert "visitors" in history.read_text() and "hunter2" not in history.read_text()
-    assert history.stat().st_mode & 0o077 == 0
+def test_rows_that_waited_on_disk_keep_their_order():
+    query = "SELECT id, concat(repeat('x', 500), id) AS s FROM range(0, 400000, 1, 7) WHERE id % 4 > 0"
+    rows = "".join(f"{n},{'x' * 500}{n}\n" for n in range(400000) if n % 4)
+    printed = drain([str(BIN / "hearth"), "sql", "--format", "csv", "-e", query])
+    assert printed.checksum == zlib.crc32(f"id,s\n{rows}".encode())
+
+
+def test_a_parameter_is_a_string_and_never_sql():
+    assert as_csv("--param", "s=' OR 1=1", "--param", "n=2", "-e", "SELECT :s AS s, :n + 1 AS n") == "s,n\n' OR 1=1,3\n"
+
+
+def test_help_has_examples_and_the_version_is_printed():
+    for command in ("", "sql", "submit", "jobs", "cancel", "cluster"):
+        assert f"hearth {command}" in hearth(*command.split(), "--help").stdout.split("Examples:")[1]
+    assert re.fullmatch(r"hearth \d+\.\d+\.\d+\n", hearth("--version").stdout)

@@ -15,6 +15,8 @@ namespace {
 
 // A larger result waits here until the master asks for it.
 constexpr int64_t kMaxInlineResultBytes = 1 << 20;
+// The rest of it waits on disk, so that a large result neither evicts caches nor grows the process.
+constexpr int64_t kMaxResultBytesInMemory = 64 << 20;
 constexpr int32_t kMaxInputs = 1 << 20;
 
 CacheKey KeyOf(const proto::CacheKey& key) { return {key.cache(), key.generation()}; }
@@ -22,8 +24,10 @@ CacheKey KeyOf(const proto::CacheKey& key) { return {key.cache(), key.generation
 class TaskRun {
  public:
   TaskRun(const proto::Task& task, const TaskResources& resources, const EvalContext& eval,
-          const Cancellation& cancellation, proto::TaskReply& reply)
-      : task_(task), resources_(resources), reply_(reply), context_{resources.pool, eval, cancellation} {}
+          const Cancellation& cancellation, MorselCount& morsels, proto::TaskReply& reply)
+      : task_(task), resources_(resources), reply_(reply), context_{resources.pool, eval, cancellation} {
+    context_.morsels = &morsels;
+  }
 
   Status Run(const PlanPtr& plan) {
     context_.home_partition = task_.home_partition();
@@ -93,7 +97,7 @@ class TaskRun {
   }
 
   Status HoldOrReturn(const PlanPtr& plan) {
-    CollectSink sink;
+    CollectSink sink = task_.has_result() ? CollectSink(kMaxResultBytesInMemory) : CollectSink();
     HEARTH_RETURN_IF_ERROR(Execute(plan, sink));
     HEARTH_ASSIGN_OR_RETURN(exchange::HeldRows held, exchange::Hold(sink.TakeBatches(), plan->output, resources_.pool));
     for (const int column : task_.hold().ranged_columns()) {
@@ -162,11 +166,11 @@ class TaskRun {
 }  // namespace
 
 Status RunTask(const proto::Task& task, const TaskResources& resources, const Cancellation& cancellation,
-               proto::TaskReply& reply) try {
+               MorselCount& morsels, proto::TaskReply& reply) try {
   const int64_t start = absl::GetCurrentTimeNanos();
   HEARTH_ASSIGN_OR_RETURN(const EvalContext eval, FromProto(task.eval(), Builtins()));
   HEARTH_ASSIGN_OR_RETURN(const PlanPtr plan, FromProto(task.plan()));
-  HEARTH_RETURN_IF_ERROR(TaskRun(task, resources, eval, cancellation, reply).Run(plan));
+  HEARTH_RETURN_IF_ERROR(TaskRun(task, resources, eval, cancellation, morsels, reply).Run(plan));
   reply.set_nanos(absl::GetCurrentTimeNanos() - start);
   return OkStatus();
 } catch (...) {

@@ -6,6 +6,7 @@ namespace hearth {
 
 class CacheStore;
 class ThreadPool;
+struct MorselCount;
 namespace exchange {
 class Exchange;
 }
@@ -23,6 +24,6 @@ struct TaskResources {
 
 // Fetches a task's inputs, runs its fragment and delivers its output. Blocks.
 Status RunTask(const proto::Task& task, const TaskResources& resources, const Cancellation& cancellation,
-               proto::TaskReply& reply);
+               MorselCount& morsels, proto::TaskReply& reply);
 
 }  // namespace hearth

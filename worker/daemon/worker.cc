@@ -16,6 +16,7 @@
 #include "worker/cache/store.h"
 #include "worker/daemon/task.h"
 #include "worker/exchange/exchange.h"
+#include "worker/exec/morsel_count.h"
 #include "worker/exec/thread_pool.h"
 
 namespace hearth {
@@ -78,6 +79,13 @@ class WorkerService : public proto::Worker::Service {
       }
       std::lock_guard lock(mutex_);
       state->set_running_tasks(running_.size());
+      for (const RunningTask& running : running_) {
+        proto::WorkerState::RunningTask& task = *state->add_tasks();
+        task.set_query(running.query);
+        task.set_stage(running.stage);
+        task.set_finished_morsels(running.morsels.finished);
+        task.set_morsels(running.morsels.total);
+      }
       return OkStatus();
     });
   }
@@ -117,7 +125,9 @@ class WorkerService : public proto::Worker::Service {
   struct RunningTask {
     const grpc::ServerContext& call;
     int64_t query = 0;
+    int32_t stage = 0;
     Cancellation cancellation;
+    MorselCount morsels;
   };
 
   // If the disk fails too, the allocation that asked is refused.
@@ -139,10 +149,11 @@ class WorkerService : public proto::Worker::Service {
   Status Run(const grpc::ServerContext& call, const proto::Task& task, proto::TaskReply& reply) {
     std::unique_lock lock(mutex_);
     if (task.instance() != instance_) return Restarted();
-    const auto running = running_.emplace(running_.end(), call, task.query());
+    const auto running = running_.emplace(running_.end(), call, task.query(), task.stage());
     if (std::ranges::contains(released_, task.query())) running->cancellation.Cancel();
     lock.unlock();
-    const Status status = hearth::RunTask(task, {pool_, caches_, exchange_}, running->cancellation, reply);
+    const Status status =
+        hearth::RunTask(task, {pool_, caches_, exchange_}, running->cancellation, running->morsels, reply);
 
     lock.lock();
     if (running->cancellation.cancelled()) exchange_.Drop(task.query());

@@ -146,7 +146,10 @@ Status Validate(const proto::Selection& selection, size_t columns) {
 }  // namespace
 
 StatusOr<HeldRows> Hold(HeldBatches batches, const Attributes& columns, ThreadPool& pool) {
-  HEARTH_ASSIGN_OR_RETURN(batches, JoinSmallNeighbours(std::move(batches), pool));
+  // Joining would bring them back into memory.
+  if (std::ranges::none_of(batches, &HeldBatch::on_disk)) {
+    HEARTH_ASSIGN_OR_RETURN(batches, JoinSmallNeighbours(std::move(batches), pool));
+  }
   HeldRows held{.columns = columns.size()};
   for (const HeldBatch& batch : batches) AddChunk({batch}, held);
   return held;

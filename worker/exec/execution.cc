@@ -166,7 +166,7 @@ StatusOr<Pipeline> Execution::StartShared(const Plan& plan, const Demand& demand
 }
 
 Status Execution::Run(const Pipeline& pipeline, Sink& sink, bool serial) {
-  return Drive(pipeline, sink, {task_.pool, task_.cancellation, task_.measure_operators, serial});
+  return Drive(pipeline, sink, {task_.pool, task_.cancellation, task_.measure_operators, serial, task_.morsels});
 }
 
 StatusOr<HeldBatches> Execution::Collect(const Pipeline& pipeline) {

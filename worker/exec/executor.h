@@ -12,6 +12,7 @@ namespace hearth {
 
 class CachedPartition;
 class ThreadPool;
+struct MorselCount;
 
 // What one leaf of a fragment reads in one task, in the order of its rows: the task's own splits for a Scan, its
 // partitions for a CacheScan, and what it has fetched for a StageInput.
@@ -39,6 +40,7 @@ struct TaskContext {
   // no entry, each input's ids start after the highest one before it.
   std::vector<std::vector<int32_t>> union_offsets;
   bool measure_operators = false;  // Fill in `bytes` and `nanos` too.
+  MorselCount* morsels = nullptr;
 };
 
 // Runs an optimized fragment over this task's rows alone, on the pool, and returns when `sink` has finished. The

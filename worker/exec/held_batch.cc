@@ -17,6 +17,17 @@ struct HeldBatch::Contents {
   int64_t offset = 0;
   size_t size = 0;
 
+  Status Write(const Batch& rows, const std::shared_ptr<ScratchFile>& to) {
+    const std::string serialized = SerializeBatch(rows);
+    const std::string_view parts[] = {serialized};
+    HEARTH_ASSIGN_OR_RETURN(offset, to->Append(parts));
+    size = serialized.size();
+    file = to;
+    const std::lock_guard lock(mutex);
+    batch.reset();
+    return OkStatus();
+  }
+
   ~Contents() {
     if (file) file->Free(offset, size);
   }
@@ -38,8 +49,10 @@ Registry& TheRegistry() {
 
 }  // namespace
 
-HeldBatch::HeldBatch(int32_t partition, Batch batch)
-    : partition_(partition), rows_(batch.rows), bytes_(FlatBytes(batch)), contents_(std::make_shared<Contents>()) {
+HeldBatch::HeldBatch(int32_t partition, const Batch& batch, std::shared_ptr<Contents> contents)
+    : partition_(partition), rows_(batch.rows), bytes_(FlatBytes(batch)), contents_(std::move(contents)) {}
+
+HeldBatch::HeldBatch(int32_t partition, Batch batch) : HeldBatch(partition, batch, std::make_shared<Contents>()) {
   contents_->batch = std::move(batch);
   Registry& registry = TheRegistry();
   const std::lock_guard lock(registry.mutex);
@@ -48,6 +61,20 @@ HeldBatch::HeldBatch(int32_t partition, Batch batch)
     registry.next_sweep = 2 * registry.in_memory.size() + 256;
   }
   registry.in_memory.push_back(contents_);
+}
+
+StatusOr<HeldBatch> HeldBatch::OnDisk(int32_t partition, const Batch& batch) {
+  std::unique_lock lock(TheRegistry().mutex);
+  const std::shared_ptr<ScratchFile> file = TheRegistry().file;
+  lock.unlock();
+  auto contents = std::make_shared<Contents>();
+  HEARTH_RETURN_IF_ERROR(contents->Write(batch, file));
+  return HeldBatch(partition, batch, std::move(contents));
+}
+
+bool HeldBatch::on_disk() const {
+  const std::lock_guard lock(contents_->mutex);
+  return !contents_->batch;
 }
 
 HeldBatch HeldBatch::InPartition(int32_t partition) const {
@@ -100,20 +127,12 @@ Status SpillHeldBatches(int64_t bytes) {
     lock.unlock();
     if (!contents) continue;
     // Whoever takes it from the registry is the only one to change it, and so may read it unlocked.
-    const std::string serialized = SerializeBatch(*contents->batch);
-    const std::string_view parts[] = {serialized};
-    const StatusOr<int64_t> offset = file->Append(parts);
-    if (!offset.ok()) {
+    if (const Status written = contents->Write(*contents->batch, file); !written.ok()) {
       lock.lock();
       registry.in_memory.push_front(contents);
-      return offset.status();
+      return written;
     }
-    const std::lock_guard contents_lock(contents->mutex);
-    contents->file = file;
-    contents->offset = *offset;
-    contents->size = serialized.size();
-    contents->batch.reset();
-    bytes -= serialized.size();
+    bytes -= contents->size;
   }
   return OkStatus();
 }

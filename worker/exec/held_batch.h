@@ -13,10 +13,13 @@ namespace hearth {
 class HeldBatch {
  public:
   HeldBatch(int32_t partition, Batch batch);
+  // Needs a spill folder.
+  static StatusOr<HeldBatch> OnDisk(int32_t partition, const Batch& batch);
 
   int32_t partition() const { return partition_; }
   size_t rows() const { return rows_; }
   size_t bytes() const { return bytes_; }
+  bool on_disk() const;
   // Adds to `bytes_from_disk`, if given.
   StatusOr<Batch> Load(std::atomic<int64_t>* bytes_from_disk = nullptr) const;
   HeldBatch InPartition(int32_t partition) const;
@@ -24,6 +27,8 @@ class HeldBatch {
   struct Contents;
 
  private:
+  HeldBatch(int32_t partition, const Batch& batch, std::shared_ptr<Contents> contents);
+
   int32_t partition_;
   size_t rows_;
   size_t bytes_;

@@ -117,6 +117,7 @@ Status Drive(const Pipeline& pipeline, Sink& sink, const DriveOptions& options) 
   std::map<int32_t, int64_t> morsels_in_partition;
   for (const Stream& stream : pipeline.streams) {
     HEARTH_ASSIGN_OR_RETURN(const std::vector<int32_t> partitions, stream.source->Prepare());
+    if (options.morsels) options.morsels->total += std::ssize(partitions);
     std::vector<RowPosition> positions;
     for (const int32_t partition : partitions) positions.push_back({partition, morsels_in_partition[partition]++});
     const auto groups = GroupMorsels(partitions, stream.numbers_rows || sink.needs_partition_order(), options.serial);
@@ -124,10 +125,11 @@ Status Drive(const Pipeline& pipeline, Sink& sink, const DriveOptions& options) 
       for (const size_t i : groups[group]) {
         HEARTH_RETURN_IF_ERROR(options.cancellation.Check());
         HEARTH_ASSIGN_OR_RETURN(const auto writer, sink.Open({first_index + i, positions[i], lane}));
-        if (!writer) continue;
-
-        HEARTH_RETURN_IF_ERROR(MorselRun(stream, options, lane).Run(i, positions[i], *writer));
-        HEARTH_RETURN_IF_ERROR(writer->Close());
+        if (writer) {
+          HEARTH_RETURN_IF_ERROR(MorselRun(stream, options, lane).Run(i, positions[i], *writer));
+          HEARTH_RETURN_IF_ERROR(writer->Close());
+        }
+        if (options.morsels) ++options.morsels->finished;
       }
       return OkStatus();
     };

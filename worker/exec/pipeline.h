@@ -5,6 +5,7 @@
 
 #include "common/plan/nodes.h"
 #include "common/sources/split.h"
+#include "worker/exec/morsel_count.h"
 #include "worker/exec/sink.h"
 #include "worker/exec/thread_pool.h"
 
@@ -91,6 +92,7 @@ struct DriveOptions {
   const Cancellation& cancellation;
   bool measure = false;
   bool serial = false;  // All morsels in order, one at a time.
+  MorselCount* morsels = nullptr;
 };
 
 // Pushes all rows into the sink, and finishes it.
