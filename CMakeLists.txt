@@ -71,7 +71,11 @@ hearth_library(master/engine master_history master_stages master_scheduler maste
 hearth_library(master/advisor master_engine)
 hearth_library(master/session master_advisor master_analyzer master_catalog master_engine)
 hearth_library(master/connect master_session common_arrow common_rpc proto_connect simdjson utf8proc z)
-hearth_library(master/daemon master_connect)
+hearth_library(master/console master_session common_rpc)
+hearth_embed(master/console/assets)
+# Beast compiles much faster like this, and the console is not hot.
+target_compile_options(master_console PRIVATE -O1)
+hearth_library(master/daemon master_console master_connect)
 
 hearth_library(worker/cache common_encoding common_plan)
 hearth_library(worker/exec worker_cache common_sources hwy_contrib)

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -51,6 +52,15 @@ Status StopRecorded(const std::string& state_dir, const std::vector<Process>& pr
   return OkStatus();
 }
 
+// It signs a browser in.
+StatusOr<std::string> ConsoleUrl(const std::string& state_dir) {
+  HEARTH_ASSIGN_OR_RETURN(const std::string port, ReadTextFile(ConsolePortFile(state_dir)));
+  HEARTH_ASSIGN_OR_RETURN(const std::string token, LoadToken(TokenFile(state_dir), /*create=*/false));
+  std::string url = absl::StrCat("http://127.0.0.1:", port, "/?token=");
+  for (const unsigned char c : token) url += absl::ascii_isalnum(c) ? std::string(1, c) : absl::StrFormat("%%%02X", c);
+  return url;
+}
+
 StatusOr<std::unique_ptr<Connection>> ConnectTo(const std::string& state_dir) {
   HEARTH_ASSIGN_OR_RETURN(const std::string url, ClusterUrl(state_dir));
   return Connection::Open(url);
@@ -81,6 +91,7 @@ class Launcher {
  private:
   std::vector<std::string> MasterArgs() const {
     std::vector<std::string> args = {"--state-dir", state_dir_, "--port", absl::StrCat(options_.port)};
+    if (options_.console_port) args.insert(args.end(), {"--console-port", absl::StrCat(*options_.console_port)});
     if (!options_.properties_file.empty()) args.insert(args.end(), {"--properties-file", options_.properties_file});
     for (const std::string& setting : options_.settings) args.insert(args.end(), {"--conf", setting});
     return args;
@@ -126,7 +137,7 @@ class Launcher {
 
 std::string_view StateOf(const WorkerReport& worker) { return worker.alive ? "alive" : "lost"; }
 
-std::string StatusAsJson(pid_t master, const std::vector<WorkerReport>& workers) {
+std::string StatusAsJson(pid_t master, std::string_view console, const std::vector<WorkerReport>& workers) {
   const auto append = [](std::string* out, const WorkerReport& worker) {
     absl::StrAppendFormat(out,
                           R"({"id": %d, "pid": %d, "state": "%s", "cores": %d, "memory_limit": %d, )"
@@ -134,12 +145,12 @@ std::string StatusAsJson(pid_t master, const std::vector<WorkerReport>& workers)
                           worker.id, worker.pid, StateOf(worker), worker.cores, worker.memory_limit,
                           worker.memory_bytes, worker.cache_bytes, worker.running_tasks);
   };
-  return absl::StrCat(R"({"console": null, "master": {"pid": )", master, R"(}, "workers": [)",
+  return absl::StrCat(R"({"console": ")", console, R"(", "master": {"pid": )", master, R"(}, "workers": [)",
                       absl::StrJoin(workers, ", ", append), "]}\n");
 }
 
-std::string StatusAsText(pid_t master, const std::vector<WorkerReport>& workers) {
-  std::string text = absl::StrCat("master    pid ", master, "\n");
+std::string StatusAsText(pid_t master, std::string_view console, const std::vector<WorkerReport>& workers) {
+  std::string text = absl::StrCat("console   ", console, "\nmaster    pid ", master, "\n");
   for (const WorkerReport& worker : workers) {
     absl::StrAppendFormat(&text, "worker %-2d pid %d, %s, cores %d, tasks %d, memory %d of %d MB, cache %d MB\n",
                           worker.id, worker.pid, StateOf(worker), worker.cores, worker.running_tasks,
@@ -168,6 +179,8 @@ Status StartCluster(const std::string& state_dir, const ClusterOptions& options)
   }
   PrintNote(absl::StrCat("Started a master on port ", *port, " and ", options.workers,
                          options.workers == 1 ? " worker" : " workers", ". `hearth cluster url` gives its address."));
+  HEARTH_ASSIGN_OR_RETURN(const std::string console, ConsoleUrl(state_dir));
+  PrintNote("Console: " + console);
   return OkStatus();
 }
 
@@ -190,7 +203,8 @@ Status PrintClusterStatus(const std::string& state_dir, bool json) {
   const std::vector<Process> processes = RecordedProcesses(state_dir);
   HEARTH_ASSIGN_OR_RETURN(const std::unique_ptr<Connection> master, ConnectTo(state_dir));
   HEARTH_ASSIGN_OR_RETURN(const std::vector<WorkerReport> workers, master->Workers());
-  return WriteOutput((json ? StatusAsJson : StatusAsText)(processes.at(0).pid, workers));
+  HEARTH_ASSIGN_OR_RETURN(const std::string console, ConsoleUrl(state_dir));
+  return WriteOutput((json ? StatusAsJson : StatusAsText)(processes.at(0).pid, console, workers));
 }
 
 Status StopCluster(const std::string& state_dir) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@ struct ClusterOptions {
   int cores = 0;             // Of each worker. 0: its share of the machine's.
   int64_t memory_bytes = 0;  // Likewise.
   int port = 0;
+  std::optional<int> console_port;  // Absent: the master chooses.
   std::vector<std::string> settings;
   std::string properties_file;
 };

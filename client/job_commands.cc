@@ -21,13 +21,6 @@ using Job = spark::connect::JobList::Job;
 constexpr size_t kIdLength = 8;
 constexpr absl::Duration kPollInterval = absl::Milliseconds(100);
 
-StatusOr<std::unique_ptr<Connection>> ConnectToCluster(const SqlOptions& options) {
-  if (!options.remote.empty()) return Connection::Open(options.remote);
-  HEARTH_ASSIGN_OR_RETURN(const std::string url,
-                          ClusterUrl(options.state_dir.empty() ? DefaultStateFolder() : options.state_dir));
-  return Connection::Open(url);
-}
-
 StatusOr<spark::connect::JobList> AwaitEnd(Connection& connection, const std::string& id) {
   for (;; absl::SleepFor(kPollInterval)) {
     HEARTH_ASSIGN_OR_RETURN(spark::connect::JobList list, connection.ListJobs(id));
@@ -66,6 +59,13 @@ int RunAttached(Connection& connection, const JobRequest& job, const Script& scr
 }
 
 }  // namespace
+
+StatusOr<std::unique_ptr<Connection>> ConnectToCluster(const SqlOptions& options) {
+  if (!options.remote.empty()) return Connection::Open(options.remote);
+  HEARTH_ASSIGN_OR_RETURN(const std::string url,
+                          ClusterUrl(options.state_dir.empty() ? DefaultStateFolder() : options.state_dir));
+  return Connection::Open(url);
+}
 
 StatusOr<int> SubmitJob(const SqlOptions& options, bool detach) {
   HEARTH_ASSIGN_OR_RETURN(const std::string text, ReadTextFile(options.file));

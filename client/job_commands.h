@@ -6,6 +6,8 @@
 // exit code.
 namespace hearth::client {
 
+StatusOr<std::unique_ptr<Connection>> ConnectToCluster(const SqlOptions& options);
+
 StatusOr<int> SubmitJob(const SqlOptions& options, bool detach);
 // All jobs, or one. With `wait`, first waits for that one to end, and gives 1 unless it succeeded.
 StatusOr<int> ListJobs(const SqlOptions& options, const std::optional<std::string>& id, bool wait);

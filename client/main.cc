@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "client/advise.h"
 #include "client/cluster.h"
 #include "client/job_commands.h"
 #include "client/sql_command.h"
@@ -36,6 +37,10 @@ constexpr char kJobExamples[] = R"help(Examples:
 
 Jobs run on a cluster. To run a file without one, use hearth sql -f FILE.)help";
 
+constexpr char kAdviseExamples[] = R"help(Examples:
+  hearth advise
+  hearth advise --format json)help";
+
 constexpr char kClusterExamples[] = R"help(Examples:
   hearth cluster start --workers 2 --memory 4g
   export SPARK_REMOTE=$(hearth cluster url)
@@ -48,7 +53,6 @@ struct Flags {
   SqlOptions sql;
   ClusterOptions cluster{.port = kDefaultPort};
   std::string state_dir = DefaultStateFolder();
-  int console_port = 0;
   bool json = false;
   std::optional<std::string> job;
   bool detach = false;
@@ -68,7 +72,8 @@ CLI::Option* AddCount(CLI::App& app, const std::string& name, int& count, const 
   return app.add_option(name, count, help)->check(CLI::Range(1, 1024).description(""))->type_name("N");
 }
 
-void AddPort(CLI::App& app, const std::string& name, int& port, const std::string& help) {
+template <typename Port>
+void AddPort(CLI::App& app, const std::string& name, Port& port, const std::string& help) {
   app.add_option(name, port, help)->check(CLI::Range(0, 65535).description(""))->type_name("N");
 }
 
@@ -138,6 +143,13 @@ void DeclareJobs(CLI::App& app, Flags& flags) {
   AddJobId(cancel, flags)->required();
 }
 
+void DeclareAdvise(CLI::App& app, Flags& flags) {
+  CLI::App& advise = AddJobCommand(app, flags, "advise", "Say what would make a cluster's recent queries faster",
+                                   [&flags] { return PrintAdvice(flags.sql); });
+  SetExamples(advise, kAdviseExamples);
+  AddFormat(advise, flags.sql);
+}
+
 void DeclareSql(CLI::App& app, Flags& flags) {
   SetExamples(app, kSqlExamples);
   SqlOptions& sql = flags.sql;
@@ -176,7 +188,8 @@ void DeclareCluster(CLI::App& app, Flags& flags) {
   AddCount(start, "--cores", flags.cluster.cores, "Cores of each worker (default: its share)");
   AddMemory(start, flags.cluster.memory_bytes, "Memory of each worker (default: its share)");
   AddPort(start, "--port", flags.cluster.port, "The master's port; 0 picks a free one (default: 15002)");
-  AddPort(start, "--console-port", flags.console_port, "Has no effect, as there is no console");
+  AddPort(start, "--console-port", flags.cluster.console_port,
+          "The console's port (default: 8080, or with another --port a free one)");
   AddSettings(start, flags.cluster.settings, flags.cluster.properties_file);
   AddClusterCommand(app, flags, "url", "Print the address for clients, with its token",
                     [&flags] { return PrintClusterUrl(flags.state_dir); });
@@ -195,6 +208,7 @@ StatusOr<int> Run(int argc, char** argv) try {
   Flags flags;
   DeclareSql(*app.add_subcommand("sql", "Run SQL, here or on a cluster"), flags);
   DeclareJobs(app, flags);
+  DeclareAdvise(app, flags);
   DeclareCluster(*app.add_subcommand("cluster", "Manage a cluster on this machine"), flags);
   try {
     app.parse(argc, argv);

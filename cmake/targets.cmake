@@ -13,6 +13,16 @@ function(hearth_library folder)
   endif()
 endfunction()
 
+# Turns each file of a folder into a string literal, which is included as "FOLDER/NAME.inc".
+function(hearth_embed folder)
+  file(GLOB files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${folder}/*)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  foreach(file IN LISTS files)
+    file(READ ${file} text)
+    file(CONFIGURE OUTPUT generated/${file}.inc CONTENT "R\"asset(@text@)asset\"\n" @ONLY)
+  endforeach()
+endfunction()
+
 function(hearth_program name main)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${main})
     add_executable(${name} ${main})

@@ -11,6 +11,7 @@
 namespace hearth {
 
 inline constexpr int kDefaultPort = 15002;
+inline constexpr int kDefaultConsolePort = 8080;
 inline constexpr ErrorClass kLocalFileError{"LOCAL_FILE_ERROR", "58030", ErrorKind::kExecution};
 
 // $XDG_STATE_HOME/hearth, or ~/.local/state/hearth.
@@ -18,6 +19,8 @@ std::string DefaultStateFolder();
 inline std::string TokenFile(const std::string& state_dir) { return state_dir + "/token"; }
 // Holds the port of the master, once that is listening.
 inline std::string PortFile(const std::string& state_dir) { return state_dir + "/port"; }
+// Written before that one.
+inline std::string ConsolePortFile(const std::string& state_dir) { return state_dir + "/console-port"; }
 
 // For its owner alone, if it is new.
 Status MakeStateFolder(const std::string& state_dir);

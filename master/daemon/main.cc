@@ -35,6 +35,9 @@ void DeclareFlags(CLI::App& app, Flags& flags) {
   app.add_option("--port", master.port, "The port for clients and workers; 0 picks a free one")
       ->check(CLI::Range(0, 65535))
       ->capture_default_str();
+  app.add_option("--console-port", master.console_port,
+                 "The console's port, on loopback: 8080, or with another --port a free one")
+      ->check(CLI::Range(0, 65535));
   app.add_option("--state-dir", master.state_dir, "Where the catalog and the token are kept")->capture_default_str();
   app.add_option("--token-file", flags.token_file, "The token's file, made if missing; HEARTH_TOKEN overrides it");
   app.add_option("--tls-cert", flags.certificate, "This master's certificate, as PEM");
@@ -55,12 +58,18 @@ Status Serve(Flags& flags) {
   if (flags.token_file.empty()) flags.token_file = TokenFile(options.state_dir);
   HEARTH_ASSIGN_OR_RETURN(options.security.token, LoadToken(flags.token_file, /*create=*/true));
 
+  // A master that leaves the usual port is probably not the only one here.
+  if (!options.console_port) options.console_port = options.port == kDefaultPort ? kDefaultConsolePort : 0;
+
   HEARTH_ASSIGN_OR_RETURN(const std::unique_ptr<Master> master, Master::Start(options));
+  HEARTH_RETURN_IF_ERROR(ReplaceTextFile(ConsolePortFile(options.state_dir), absl::StrCat(master->console_port())));
   HEARTH_RETURN_IF_ERROR(ReplaceTextFile(PortFile(options.state_dir), absl::StrCat(master->port())));
-  LogInfo("Listening on ", JoinHostPort(options.host, master->port()), ".");
+  LogInfo("Listening on ", JoinHostPort(options.host, master->port()), ". The console is on port ",
+          master->console_port(), ".");
   WaitForStopSignal();
   LogInfo("Shutting down.");
   std::remove(PortFile(options.state_dir).c_str());
+  std::remove(ConsolePortFile(options.state_dir).c_str());
   return OkStatus();
 }
 

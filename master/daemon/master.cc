@@ -1,6 +1,7 @@
 #include "master/daemon/master.h"
 
 #include "common/rpc/rpc.h"
+#include "master/console/console.h"
 #include "master/daemon/local_files.h"
 #include "master/session/session.h"
 
@@ -22,6 +23,10 @@ StatusOr<std::unique_ptr<Master>> Master::Start(const MasterOptions& options) {
   if (!options.host.empty()) services.push_back(master->engine_->service());
   HEARTH_ASSIGN_OR_RETURN(master->server_, RpcServer::Start(services, options.host, options.port, options.security,
                                                             connect::kMaxMessageBytes));
+  if (options.console_port) {
+    HEARTH_ASSIGN_OR_RETURN(master->console_,
+                            console::Start(*master->engine_, *options.console_port, options.security.token));
+  }
   return master;
 }
 
@@ -30,6 +35,7 @@ Master::~Master() {
 }
 
 int Master::port() const { return server_->port(); }
+int Master::console_port() const { return console_->port(); }
 
 std::shared_ptr<grpc::Channel> Master::InProcessChannel() const { return server_->InProcessChannel(); }
 

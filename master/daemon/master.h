@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/time/time.h"
@@ -15,6 +16,9 @@ class Channel;
 namespace hearth {
 
 class RpcServer;
+namespace console {
+class HttpServer;
+}
 
 struct MasterOptions {
   RpcSecurity security;
@@ -24,6 +28,7 @@ struct MasterOptions {
   SettingValues settings;  // What each session starts with.
   absl::Duration worker_timeout = absl::Seconds(10);
   connect::Timeouts timeouts;
+  std::optional<int> console_port;  // Absent: there is no console.
 };
 
 // A running master, which serves clients and workers on one port. Destroying it cancels the queries in progress.
@@ -34,6 +39,8 @@ class Master {
   ~Master();
 
   int port() const;
+  // Only if it has a console.
+  int console_port() const;
   std::shared_ptr<grpc::Channel> InProcessChannel() const;
   // The worker must outlive the master.
   Status AddLocalWorker(std::shared_ptr<grpc::Channel> channel);
@@ -47,6 +54,7 @@ class Master {
   std::unique_ptr<SessionManager> sessions_;
   std::unique_ptr<connect::Service> service_;
   std::unique_ptr<RpcServer> server_;
+  std::unique_ptr<console::HttpServer> console_;
 };
 
 }  // namespace hearth

@@ -46,6 +46,8 @@ class Survey {
                     [&](const PlanPtr& node) {
                       if (const auto* scan = node->As<Scan>()) AddScan(stage, *scan, position);
                       if (const auto* scan = node->As<CacheScan>()) AddCacheScan(*scan);
+                      if (const auto* project = node->As<Project>()) AddAliases(project->columns);
+                      if (const auto* aggregate = node->As<Aggregate>()) AddAliases(aggregate->keys);
                       ++position;
                     });
       AddShufflesReadBy(stage);
@@ -101,6 +103,26 @@ class Survey {
     tables_.push_back(TableName::OfCache(scan.name));
   }
 
+  void AddAliases(const std::vector<NamedExpr>& columns) {
+    for (const auto& [attribute, expr] : columns) {
+      if (expr->is_column() && expr->column != attribute.id) aliases_[attribute.id] = expr->column;
+    }
+  }
+
+  // Null unless the key is a column of a table.
+  const Origin* OriginOf(const Expr& key) const {
+    if (!key.is_column()) return nullptr;
+    ColumnId column = key.column;
+    // A final aggregate gives back the ids that its partial one replaced, so aliases may form a ring.
+    for (size_t steps = 0; steps <= aliases_.size(); ++steps) {
+      if (const auto origin = origins_.find(column); origin != origins_.end()) return &origin->second;
+      const auto alias = aliases_.find(column);
+      if (alias == aliases_.end()) break;
+      column = alias->second;
+    }
+    return nullptr;
+  }
+
   void AddShufflesReadBy(const Stage& stage) {
     for (const auto& [input, leaf] : stage.leaves) {
       if (!leaf->stage) continue;
@@ -121,10 +143,10 @@ class Survey {
     std::optional<size_t> table;
     std::vector<std::string> keys;
     for (const SortKey& key : how.keys) {
-      const auto origin = key.expr->is_column() ? origins_.find(key.expr->column) : origins_.end();
-      if (origin == origins_.end() || table.value_or(origin->second.table) != origin->second.table) return std::nullopt;
-      table = origin->second.table;
-      keys.push_back(*origin->second.column);
+      const Origin* origin = OriginOf(*key.expr);
+      if (!origin || table.value_or(origin->table) != origin->table) return std::nullopt;
+      table = origin->table;
+      keys.push_back(*origin->column);
     }
     if (!table || tables_[*table].sql.empty()) return std::nullopt;
     return ShuffleInfo{tables_[*table], std::move(keys)};
@@ -137,6 +159,7 @@ class Survey {
   std::vector<TableName> tables_;
   std::vector<std::string> labels_;
   absl::flat_hash_map<ColumnId, Origin> origins_;
+  absl::flat_hash_map<ColumnId, ColumnId> aliases_;
 };
 
 }  // namespace
@@ -188,6 +211,7 @@ void RunRecorder::TaskSucceeded(const Stage& stage, WorkerId worker, const TaskR
     task.ended = absl::Now();
     task.succeeded = true;
     task.rows = report.rows;
+    for (const CachedPartitionReport& partition : report.cached.partitions) task.rows += partition.rows;
     for (const auto& [input, fetch] : report.fetched) {
       const Movement movement = stage.leaves.at(input)->movement;
       if (movement == Movement::kBroadcast) task.broadcast_bytes += fetch.remote_bytes;

@@ -27,6 +27,7 @@ Value TextValue(std::string_view text) { return Value::Text(text); }
 
 Value TextOrNull(const std::optional<std::string>& text) { return text ? Value::Text(*text) : Value(); }
 
+Value TextUnlessEmpty(std::string_view text) { return text.empty() ? Value() : TextValue(text); }
 Value BooleanValue(bool value) { return Value::Integer(value); }
 
 ResultRow TextRow(std::initializer_list<std::string_view> texts) {

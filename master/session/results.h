@@ -13,6 +13,7 @@ ResultRows RowsOf(const Batch& batch);
 
 Value TextValue(std::string_view text);
 Value TextOrNull(const std::optional<std::string>& text);
+Value TextUnlessEmpty(std::string_view text);
 Value BooleanValue(bool value);
 ResultRow TextRow(std::initializer_list<std::string_view> texts);
 

@@ -2,14 +2,16 @@
 
 #include <cmath>
 
+#include "master/advisor/advisor.h"
 #include "master/cache/cache_manager.h"
+#include "master/session/history_tables.h"
 #include "master/session/results.h"
 
 namespace hearth {
 namespace {
 
 Value Count(int64_t count) { return Value::Integer(count); }
-Value NameOf(const CacheReport& cache) { return cache.name.empty() ? Value() : TextValue(cache.name); }
+Value NameOf(const CacheReport& cache) { return TextUnlessEmpty(cache.name); }
 
 ResultRow CachedTableRow(const CacheReport& cache) {
   int64_t memory_bytes = 0;
@@ -70,12 +72,53 @@ ResultTable CachedColumns(const std::vector<CacheReport>& caches) {
       rows);
 }
 
+ResultTable Workers(const std::vector<WorkerInfo>& workers, const std::vector<CacheReport>& caches) {
+  std::map<int64_t, CacheShare> totals;
+  for (const CacheReport& cache : caches) {
+    for (const CacheShare& share : cache.shares) {
+      totals[share.worker].memory_bytes += share.memory_bytes;
+      totals[share.worker].disk_bytes += share.disk_bytes;
+    }
+  }
+  ResultRows rows;
+  for (const WorkerInfo& worker : workers) {
+    const CacheShare& cached = totals[worker.id];
+    rows.push_back({Count(worker.id), TextValue(worker.alive ? "alive" : "lost"), TextUnlessEmpty(worker.address),
+                    Count(worker.pid), Count(worker.cores), Count(worker.running_tasks), Count(worker.memory_limit),
+                    Count(std::max<int64_t>(worker.memory_bytes - cached.memory_bytes, 0)), Count(cached.memory_bytes),
+                    Count(cached.disk_bytes)});
+  }
+  return MakeResult(
+      "id BIGINT, state STRING, address STRING, pid BIGINT, cores BIGINT, running_tasks BIGINT, memory_limit BIGINT,"
+      " query_memory_bytes BIGINT, cache_memory_bytes BIGINT, cache_disk_bytes BIGINT",
+      rows);
+}
+
+ResultTable AdviceTable(const std::vector<Advice>& findings) {
+  ResultRows rows;
+  for (const Advice& advice : findings) {
+    rows.push_back({TextValue(advice.kind), TextValue(advice.subject), TextValue(advice.evidence),
+                    TextUnlessEmpty(advice.statement), advice.query_id ? Count(*advice.query_id) : Value()});
+  }
+  return MakeResult("kind STRING, subject STRING, evidence STRING, statement STRING, query_id BIGINT", rows);
+}
+
 }  // namespace
 
 StatusOr<ResultTable> ReadSystemTable(Engine& engine, std::string_view name) {
   if (name == "cached_tables") return CachedTables(engine.caches().Reports());
   if (name == "cached_columns") return CachedColumns(engine.caches().Reports());
-  return SqlError(kTableNotFound, "There is no table `system`.`{}`, only `cached_tables` and `cached_columns`.", name);
+  if (name == "workers") return Workers(engine.Workers(), engine.caches().Reports());
+  if (name == "sessions") return SessionsTable(engine.history().Sessions());
+  if (name == "queries") return QueriesTable(engine.history().Queries());
+  if (name == "plans") return PlansTable(engine.history().Queries());
+  if (name == "stages") return StagesTable(engine.history().Queries());
+  if (name == "tasks") return TasksTable(engine.history().Queries());
+  if (name == "advice") return AdviceTable(Advise(engine));
+  return SqlError(kTableNotFound,
+                  "There is no table `system`.`{}`, only advice, cached_columns, cached_tables, plans, queries, "
+                  "sessions, stages, tasks and workers.",
+                  name);
 }
 
 }  // namespace hearth

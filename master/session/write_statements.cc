@@ -134,7 +134,8 @@ Status WriteNewTable(const Request& request, const Table& table, const PlanPtr& 
   const PlanPtr rows = MakePlan(std::move(in_table_order), {query});
   WriteRequest write = WriteTo(table.source, rows, mode == SaveMode::kIgnore ? SaveMode::kErrorIfExists : mode);
   const Settings settings = WithStaticOverwrite(request, write.target);
-  return request.engine().Write(rows, write, {settings, request.eval(), request.query_context().cancellation});
+  return request.engine().Write(rows, write,
+                                {settings, request.eval(), request.query_context().cancellation, request.record()});
 }
 
 Status Run(const Request& request, const ast::Save& save) {

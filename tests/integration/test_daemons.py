@@ -44,7 +44,7 @@ def test_a_cluster_starts_reports_and_stops(start_cluster):
     cluster = start_cluster(workers=2, memory="300m")
     token = re.fullmatch(r"sc://localhost:\d+/;token=(\w{32,})", cluster.url)[1]
     status = cluster.status()
-    assert status["console"] is None
+    assert re.fullmatch(rf"http://127\.0\.0\.1:\d+/\?token={token}", status["console"])
     assert [(w["state"], w["cores"], w["memory_limit"], w["cache_bytes"]) for w in status["workers"]] == [
         ("alive", 1, 300 << 20, 0)
     ] * 2

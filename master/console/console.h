@@ -1,0 +1,14 @@
+#pragma once
+
+#include "master/console/http_server.h"
+
+namespace hearth {
+class Engine;
+}
+
+namespace hearth::console {
+
+// The web console, its JSON and the metrics. The engine must outlive the server.
+StatusOr<std::unique_ptr<HttpServer>> Start(Engine& engine, int port, std::string token);
+
+}  // namespace hearth::console
