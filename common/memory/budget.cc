@@ -6,6 +6,8 @@
 #include <new>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
+
 namespace hearth {
 namespace {
 
@@ -23,18 +25,29 @@ struct Unsettled {
 };
 thread_local Unsettled unsettled;
 thread_local bool reclaiming = false;
+thread_local int64_t released = 0;  // Net, and of meaning only as a difference while reclaiming.
 
-bool Reclaim() {
-  // Moving data to disk may itself need a little memory.
-  if (reclaiming) return true;
-  const std::lock_guard lock(reclaim_mutex);
-  if (in_use > limit && reclaim_memory) {
-    reclaiming = true;
-    reclaim_memory(in_use - limit + limit / 16);
-    reclaiming = false;
-    in_use += std::exchange(unsettled.bytes, 0);
+// Counts the bytes only if they fit, so that a request that is refused cannot make another thread's fail.
+bool TryCharge(int64_t bytes) {
+  for (int64_t seen = in_use; seen <= limit - bytes;) {
+    if (in_use.compare_exchange_weak(seen, seen + bytes)) return true;
   }
-  return in_use <= limit;
+  return false;
+}
+
+// Other threads may take what is freed, so this goes on for as long as there is something to free.
+bool ReclaimAndCharge(int64_t bytes) {
+  const std::lock_guard lock(reclaim_mutex);
+  for (bool progress = reclaim_memory != nullptr; !TryCharge(bytes);) {
+    if (!progress) return false;
+    const int64_t before = released;
+    reclaiming = true;
+    const absl::Cleanup done = [] { reclaiming = false; };
+    reclaim_memory(in_use + bytes - limit + limit / 16);
+    in_use += std::exchange(unsettled.bytes, 0);
+    progress = released > before;
+  }
+  return true;
 }
 
 }  // namespace
@@ -46,19 +59,23 @@ void SetMemoryLimit(int64_t bytes, std::function<void(int64_t)> reclaim) {
 }
 
 int64_t MemoryLimit() { return limit; }
-int64_t MemoryInUse() { return in_use; }
+int64_t MemoryInUse() { return in_use + unsettled.bytes; }
 
 void ChargeMemory(size_t bytes) {
   if (bytes > static_cast<size_t>(limit.load(std::memory_order_relaxed))) throw std::bad_alloc();
-  unsettled.bytes += bytes;
-  if (unsettled.bytes < kStep) return;
-  if ((in_use += std::exchange(unsettled.bytes, 0)) > limit && !Reclaim()) {
-    in_use -= bytes;
-    throw std::bad_alloc();
+  const int64_t owed = unsettled.bytes + bytes;
+  // Moving data to disk may itself need a little memory.
+  if (owed < kStep || reclaiming) {
+    unsettled.bytes = owed;
+    released -= bytes;
+    return;
   }
+  in_use += std::exchange(unsettled.bytes, 0);
+  if (!TryCharge(bytes) && !ReclaimAndCharge(bytes)) throw std::bad_alloc();
 }
 
 void ReleaseMemory(size_t bytes) noexcept {
+  released += bytes;
   unsettled.bytes -= bytes;
   if (unsettled.bytes < -kStep) in_use += std::exchange(unsettled.bytes, 0);
 }

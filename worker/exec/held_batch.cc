@@ -6,6 +6,7 @@
 
 #include "common/column/reshape.h"
 #include "common/encoding/batch_codec.h"
+#include "common/memory/budget.h"
 #include "common/memory/scratch_file.h"
 
 namespace hearth {
@@ -118,7 +119,8 @@ void SetSpillFolder(std::filesystem::path folder) {
 
 Status SpillHeldBatches(int64_t bytes) {
   Registry& registry = TheRegistry();
-  while (bytes > 0) {
+  // Batches may share their buffers, so writing one need not free anything.
+  for (const int64_t goal = MemoryInUse() - bytes; MemoryInUse() > goal;) {
     std::unique_lock lock(registry.mutex);
     if (registry.in_memory.empty() || !registry.file) break;
     const std::shared_ptr<HeldBatch::Contents> contents = registry.in_memory.front().lock();
@@ -132,7 +134,6 @@ Status SpillHeldBatches(int64_t bytes) {
       registry.in_memory.push_front(contents);
       return written;
     }
-    bytes -= contents->size;
   }
   return OkStatus();
 }

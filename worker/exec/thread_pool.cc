@@ -8,6 +8,7 @@
 #include <list>
 #include <mutex>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 #include "common/memory/lasting.h"
@@ -76,6 +77,8 @@ class ThreadPool::Impl {
     Job job{work, count};
     std::unique_lock lock(mutex_);
     jobs_.push_back(&job);
+    // Even if this thread does it all, the others must start timing the next idle spell.
+    if (std::exchange(dormant_, false)) has_work_.notify_all();
     for (size_t i = 1; i < std::min(count, free_lanes_.size()); ++i) has_work_.notify_one();
     while (job.next < job.count && jobs_.front() == &job && !free_lanes_.empty()) RunNext(lock);
     if (HasWork()) has_work_.notify_one();
@@ -102,7 +105,10 @@ class ThreadPool::Impl {
     std::unique_lock lock(mutex_);
     while (true) {
       const auto called = [this] { return stopping_ || HasWork(); };
-      if (returned_at == items_started_ && !called()) has_work_.wait(lock);
+      if (returned_at == items_started_ && !called()) {
+        dormant_ = true;
+        has_work_.wait(lock);
+      }
       if (const uint64_t before = items_started_; !has_work_.wait_for(lock, kIdle, called)) {
         if (before != items_started_) continue;
         returned_at = before;
@@ -143,6 +149,7 @@ class ThreadPool::Impl {
   std::list<Job*> jobs_;  // Those with items that have not started.
   std::vector<int> free_lanes_;
   uint64_t items_started_ = 0;
+  bool dormant_ = false;
   bool stopping_ = false;
   std::list<Thread> threads_;
 };
