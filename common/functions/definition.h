@@ -59,6 +59,12 @@ struct Definition {
   AccumulatorMaker accumulator_maker = nullptr;
   LambdaTyper lambda_typer = nullptr;
 
+  template <typename Member, typename T>
+  constexpr Definition With(Member Definition::* member, T value) const {
+    Definition copy = *this;
+    copy.*member = value;
+    return copy;
+  }
   constexpr Definition Optional(int count) const { return With(&Definition::optional_count, count); }
   constexpr Definition Variadic() const { return With(&Definition::variadic, true); }
   constexpr Definition Gives(Param type) const { return With(&Definition::result, type); }
@@ -82,14 +88,6 @@ struct Definition {
       copy.result = ParamOf<std::invoke_result_t<decltype(F), const Row&>>();
       copy.may_give_null |= MayBeNull<std::invoke_result_t<decltype(F), const Row&>>();
     }
-    return copy;
-  }
-
- private:
-  template <typename Member, typename T>
-  constexpr Definition With(Member Definition::* member, T value) const {
-    Definition copy = *this;
-    copy.*member = value;
     return copy;
   }
 };

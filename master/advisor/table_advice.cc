@@ -96,10 +96,11 @@ std::optional<Advice> SmallFiles(const Reading& reading) {
   if (scan.files < kManyFiles || scan.bytes / scan.files > kTinyFileBytes) return std::nullopt;
   // It has just been copied.
   if (!reading.latest_query->written.empty()) return std::nullopt;
-  Advice advice{"small_files", reading.subject(),
-                absl::StrFormat("A scan opened %d files of %s on average, and took %.0f ms.", scan.files,
-                                FormatBytes(scan.bytes / scan.files), absl::ToDoubleMilliseconds(scan.time)),
-                "", reading.latest_query->id};
+  Advice advice{
+      "small_files", reading.subject(),
+      absl::StrFormat("A scan opened %d files of %s on average, and took %.0f ms.", scan.files,
+                      FormatBytes(static_cast<double>(scan.bytes) / scan.files), absl::ToDoubleMilliseconds(scan.time)),
+      "", reading.latest_query->id};
   if (reading.table.sql.empty()) {
     advice.evidence += " Write its DataFrame again after coalesce(), and read that copy.";
     return advice;
