@@ -34,6 +34,9 @@ class MorselRun {
   Status Run(size_t source_morsel, RowPosition position, MorselWriter& writer) {
     writer_ = &writer;
     position_ = position;
+    // Unless exact times are asked for, one later morsel stands for several, so that the clock is seldom read.
+    if (!options_.measure && source_morsel >= kTimedMorsels)
+      weight_ = source_morsel % kTimingStride ? 0 : kTimingStride;
 
     Charge(nullptr);
     const Status status = stream_.source->Read(source_morsel, lane_, stages_[0].emit);
@@ -42,6 +45,9 @@ class MorselRun {
   }
 
  private:
+  static constexpr size_t kTimedMorsels = 16;
+  static constexpr size_t kTimingStride = 7;
+
   struct Stage {
     Counters* counters = nullptr;
     BatchConsumer emit;
@@ -69,8 +75,9 @@ class MorselRun {
 
   // Puts the time since the last call on a stage's account.
   void Charge(Stage* stage) {
+    if (weight_ == 0) return;
     const auto now = std::chrono::steady_clock::now();
-    if (stage) stage->nanos += std::chrono::nanoseconds(now - clock_).count();
+    if (stage) stage->nanos += weight_ * std::chrono::nanoseconds(now - clock_).count();
     clock_ = now;
   }
 
@@ -80,6 +87,7 @@ class MorselRun {
   std::vector<Stage> stages_;
   MorselWriter* writer_ = nullptr;
   RowPosition position_;
+  int64_t weight_ = 1;
   std::chrono::steady_clock::time_point clock_;
 };
 
