@@ -72,8 +72,9 @@ StatusOr<ScopePtr> JoinUsing(const Scope& left, const Scope& right, JoinKind kin
   for (const std::string& name : names) {
     HEARTH_ASSIGN_OR_RETURN(const size_t in_left, FindUsingColumn(left, "left", name, env));
     HEARTH_ASSIGN_OR_RETURN(const size_t position, FindUsingColumn(right, "right", name, env));
-    HEARTH_ASSIGN_OR_RETURN(equalities.emplace_back(),
-                            env.Call("=", {left.columns[in_left].expr, right.columns[position].expr}));
+    Exprs keys{left.columns[in_left].expr, right.columns[position].expr};
+    HEARTH_RETURN_IF_ERROR(env.analysis.char_columns.PadComparison("=", keys, env));
+    HEARTH_ASSIGN_OR_RETURN(equalities.emplace_back(), env.Call("=", {keys[0], keys[1]}));
     const size_t in_right = left.columns.size() + position;
     is_key[in_left] = is_key[in_right] = true;
     values.push_back(all[kind == JoinKind::kRight ? in_right : in_left]);

@@ -15,10 +15,11 @@ constexpr std::string_view kHarmlessOptions[] = {
     "batchsize", "dbtable", "driver", "fetchsize", "lowerbound", "numpartitions", "partitioncolumn", "query",
     "querytimeout", "truncate", "upperbound", "user",
     // Files.
-    "charset", "columnnameofcorruptrecord", "comment", "compression", "dateformat", "delimiter", "emptyvalue",
-    "encoding", "escape", "header", "ignoreleadingwhitespace", "ignoretrailingwhitespace", "inferschema", "linesep",
-    "mergeschema", "mode", "multiline", "nanvalue", "nullvalue", "partitionoverwritemode", "pathglobfilter", "quote",
-    "quoteall", "recursivefilelookup", "sep", "timestampformat", "timestampntzformat", "timezone", "wholetext"};
+    "charset", "columnnameofcorruptrecord", "comment", "compression", "dateformat", "datetimerebasemode", "delimiter",
+    "emptyvalue", "encoding", "escape", "header", "ignoreleadingwhitespace", "ignoretrailingwhitespace", "inferschema",
+    "int96rebasemode", "linesep", "mergeschema", "mode", "multiline", "nanvalue", "nullvalue", "partitionoverwritemode",
+    "pathglobfilter", "quote", "quoteall", "recursivefilelookup", "sep", "timestampformat", "timestampntzformat",
+    "timezone", "wholetext"};
 
 std::string QuoteText(std::string_view text) {
   return absl::StrCat("'", absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"'", "\\'"}}), "'");

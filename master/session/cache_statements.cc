@@ -3,6 +3,7 @@
 #include "master/catalog/folders.h"
 #include "master/catalog/table_scan.h"
 #include "master/session/names.h"
+#include "master/session/results.h"
 #include "master/session/statements.h"
 
 namespace hearth::statements {
@@ -19,23 +20,29 @@ StatusOr<StorageLevel> LevelIn(const Options& options) {
 
 ast::RelationPtr Named(const ast::Name& name) { return ast::MakeRelation(ast::Table{.name = name}); }
 
-Status CacheNamed(const Request& request, const ast::CacheTable& cache, StorageLevel level) {
-  HEARTH_RETURN_IF_ERROR(request.Persist(Named(cache.name), level, absl::StrJoin(cache.name, ".")));
-  if (cache.lazy) return OkStatus();
-  HEARTH_ASSIGN_OR_RETURN(const PlanPtr plan, request.Analyze(Named(cache.name)));
-  return request.engine().FillCaches(plan, request.query_context());
+StatusOr<ResultTable> CacheNamed(const Request& request, const ast::CacheTable& cache, StorageLevel level) {
+  const std::string name = absl::StrJoin(cache.name, ".");
+  HEARTH_ASSIGN_OR_RETURN(const std::optional<StorageLevel> earlier, request.StorageLevelOf(Named(cache.name)));
+  if (!earlier) HEARTH_RETURN_IF_ERROR(request.Persist(Named(cache.name), level, name));
+  if (!cache.lazy) {
+    HEARTH_ASSIGN_OR_RETURN(const PlanPtr plan, request.Analyze(Named(cache.name)));
+    HEARTH_RETURN_IF_ERROR(request.engine().FillCaches(plan, request.query_context()));
+  }
+  if (!earlier) return ResultTable{};
+  // A statement has no other way to reach its reader.
+  return MakeResult("warning STRING NOT NULL", {TextRow({name + " is already cached, so nothing changes."})});
 }
 
 }  // namespace
 
-Status Run(const Request& request, const ast::CacheTable& cache) {
+StatusOr<ResultTable> Run(const Request& request, const ast::CacheTable& cache) {
   HEARTH_ASSIGN_OR_RETURN(const StorageLevel level, LevelIn(cache.options));
   if (!cache.query) return CacheNamed(request, cache, level);
   HEARTH_RETURN_IF_ERROR(Run(request, ast::CreateView{.name = cache.name, .query = cache.query, .sql = cache.sql}));
-  const Status status = CacheNamed(request, cache, level);
+  StatusOr<ResultTable> result = CacheNamed(request, cache, level);
   // So that the statement can be put right and run again.
-  if (!status.ok()) Run(request, ast::DropTable{.name = cache.name, .view = true}).IgnoreError();
-  return status;
+  if (!result.ok()) Run(request, ast::DropTable{.name = cache.name, .view = true}).IgnoreError();
+  return result;
 }
 
 Status Run(const Request& request, const ast::UncacheTable& uncache) {

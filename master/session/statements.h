@@ -11,7 +11,7 @@ StatusOr<ResultTable> Run(const Request& request, const ast::Set& set);
 Status Run(const Request& request, const ast::Reset& reset);
 
 // cache_statements.cc
-Status Run(const Request& request, const ast::CacheTable& cache);
+StatusOr<ResultTable> Run(const Request& request, const ast::CacheTable& cache);
 Status Run(const Request& request, const ast::UncacheTable& uncache);
 Status Run(const Request& request, const ast::ClearCache& clear);
 Status Run(const Request& request, const ast::RefreshTable& refresh);

@@ -123,6 +123,13 @@ def test_inference_damages_no_value(spark, tmp_path):
     assert bag(frame)[0] == ("007", Decimal("12345678901234567890"), "3D", "10:15", 1.5)
 
 
+def test_a_long_id_among_fractions_keeps_its_digits(spark, tmp_path):
+    values = ["1.5", "9007199254740993"]
+    assert bag(spark.read.csv(write(tmp_path / "a.csv", "\n".join(values)), inferSchema=True)) == [(v,) for v in values]
+    lines = "\n".join(f'{{"a":{value}}}' for value in values)
+    assert bag(spark.read.json(write(tmp_path / "a.json", lines))) == [(v,) for v in values]
+
+
 def test_writing_keeps_spaces_microseconds_and_null_rows(spark, tmp_path):
     for n, (schema, data) in enumerate(
         [

@@ -24,11 +24,12 @@ class AggregateSink : public Sink {
         context_(context),
         budget_(budget),
         counters_(counters),
-        ordered_(std::ranges::any_of(calls_, DependsOnOrder)) {}
+        ordered_(std::ranges::any_of(calls_, DependsOnOrder)),
+        divisible_(keys_ > 0 || (!ordered_ && std::ranges::any_of(calls_, &Expr::distinct))) {}
 
   bool ordered() const { return ordered_; }
   // If so, it has stopped taking rows.
-  bool overflowed() const { return keys_ > 0 && bytes_ > budget_; }
+  bool overflowed() const { return divisible_ && bytes_ > budget_; }
 
   StatusOr<std::unique_ptr<MorselWriter>> Open(const Morsel& morsel) override {
     if (overflowed()) return nullptr;
@@ -78,6 +79,7 @@ class AggregateSink : public Sink {
   const size_t budget_;
   Counters& counters_;
   const bool ordered_;
+  const bool divisible_;
   std::atomic<size_t> bytes_ = 0;
   PerLane<Groups> lanes_;
 };
@@ -110,6 +112,44 @@ StatusOr<std::shared_ptr<MorselSource>> AggregateInPieces(Execution& execution, 
     return EmitChunks(*groups, 0, groups->chunks(), emit);
   };
   return MakePieceSource(std::move(pieces), execution.task().home_partition, run);
+}
+
+// The result of one call over all of `rows`, whose columns from `first` are its arguments and its filter.
+StatusOr<ColumnPtr> AggregateOneCall(Execution& execution, const HeldBatches& rows, const Attributes& columns,
+                                     const ExprPtr& call, size_t first, Counters& counters) {
+  std::vector<HeldBatches> pieces{rows};
+  if (call->distinct) {
+    constexpr size_t kTableBytesForEachRow = 32;
+    const size_t count = PiecesToFit(execution, 2 * BytesIn(rows) + kTableBytesForEachRow * RowsIn(rows));
+    HEARTH_ASSIGN_OR_RETURN(
+        pieces, CutByHash(execution, Pipeline::From(MakeBatchSource(rows), columns), first, call->args.size(), count));
+  }
+  HEARTH_ASSIGN_OR_RETURN(const auto groups, Groups::Make(0, {call}, execution.eval()));
+  const auto add = [&](Batch batch) -> StatusOr<bool> {
+    HEARTH_RETURN_IF_ERROR(execution.task().cancellation.Check());
+    batch.columns.erase(batch.columns.begin(), batch.columns.begin() + first);
+    HEARTH_RETURN_IF_ERROR(groups->Add(batch));
+    return true;
+  };
+  for (HeldBatches& piece : pieces) {
+    HEARTH_RETURN_IF_ERROR(EmitHeld(std::exchange(piece, {}), &counters, add).status());
+    groups->ForgetDistinctValues();
+  }
+  HEARTH_ASSIGN_OR_RETURN(const Batch result, groups->Chunk(0));
+  return result.columns[0];
+}
+
+// With no keys to cut by, each DISTINCT call has the rows cut by its own arguments.
+StatusOr<std::shared_ptr<MorselSource>> AggregateCallByCall(Execution& execution, const Pipeline& input,
+                                                            const Exprs& calls, Counters& counters) {
+  HEARTH_ASSIGN_OR_RETURN(const HeldBatches rows, execution.Collect(input));
+  Batch result{.rows = 1};
+  for (size_t first = 0; const ExprPtr& call : calls) {
+    HEARTH_ASSIGN_OR_RETURN(result.columns.emplace_back(),
+                            AggregateOneCall(execution, rows, input.output, call, first, counters));
+    first += call->args.size() + (call->filter != nullptr);
+  }
+  return MakeBatchSource({HeldBatch(execution.task().home_partition, std::move(result))});
 }
 
 // COUNT(1) needs no argument.
@@ -153,7 +193,10 @@ StatusOr<Pipeline> StartAggregate(Execution& execution, const Plan& plan, const 
   if (sink->overflowed()) {
     sink.reset();
     HEARTH_ASSIGN_OR_RETURN(const Pipeline input, start_input());
-    HEARTH_ASSIGN_OR_RETURN(auto source, AggregateInPieces(execution, input, aggregate.keys.size(), calls, counters));
+    HEARTH_ASSIGN_OR_RETURN(auto source,
+                            aggregate.keys.empty()
+                                ? AggregateCallByCall(execution, input, calls, counters)
+                                : AggregateInPieces(execution, input, aggregate.keys.size(), calls, counters));
     return Pipeline::From(std::move(source), std::move(output), &counters);
   }
   const auto lanes = std::make_shared<std::vector<std::unique_ptr<Groups>>>();

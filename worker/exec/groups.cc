@@ -13,6 +13,12 @@ size_t BytesInTable(const Batch& keys) {
   return 2 * FlatBytes(keys) + kSlotBytes * keys.rows;
 }
 
+bool KeepsValues(const Expr& call) {
+  constexpr std::string_view kKeeping[] = {"collect_list", "array_agg",  "listagg",
+                                           "string_agg",   "percentile", "median"};
+  return std::ranges::contains(kKeeping, call.name);
+}
+
 }  // namespace
 
 size_t Groups::bytes() const {
@@ -27,6 +33,7 @@ StatusOr<std::unique_ptr<Groups>> Groups::Make(size_t keys, const Exprs& calls, 
     Call& call = groups->calls_.emplace_back(expr);
     HEARTH_ASSIGN_OR_RETURN(call.accumulator, MakeAccumulator(*expr, context));
     call.accumulator->Resize(groups->size_);
+    call.keeps_values = KeepsValues(*expr);
     if (expr->distinct) call.seen = std::make_unique<GroupTable>(1 + expr->args.size());
   }
   if (keys == 0) groups->chunks_.push_back({0, Batch{.rows = 1}, Selection(1)});
@@ -71,6 +78,7 @@ Status Groups::Add(const Batch& batch) {
 
 Status Groups::Update(Call& call, std::span<const ColumnPtr> args, Rows groups) {
   if (groups.empty()) return OkStatus();
+  if (call.keeps_values && !call.seen) kept_bytes_ += FlatBytes(*args[0]);
   if (!call.seen) return call.accumulator->Update(args, groups);
   const Range range{0, static_cast<Int128>(size_ - 1)};
   Batch pairs{
@@ -90,6 +98,13 @@ void Groups::CloseChunk() {
   chunks_.push_back({size_ - open_rows_, Concatenate(open_keys_), Selection(open_rows_)});
   open_keys_.clear();
   open_rows_ = 0;
+}
+
+void Groups::ForgetDistinctValues() {
+  for (Call& call : calls_) {
+    if (call.seen) call.seen = std::make_unique<GroupTable>(1 + call.expr->args.size());
+    call.seen_rows.clear();
+  }
 }
 
 void Groups::Seal() { CloseChunk(); }

@@ -18,6 +18,8 @@ class Groups {
   // About how much memory the groups take.
   size_t bytes() const;
   Status Add(const Batch& batch);
+  // For when no value that DISTINCT has counted can come again.
+  void ForgetDistinctValues();
   // After the last Add.
   void Seal();
   // Takes over those groups of `other` that are here too. Both must be sealed.
@@ -31,6 +33,7 @@ class Groups {
   struct Call {
     ExprPtr expr;
     std::unique_ptr<Accumulator> accumulator;
+    bool keeps_values = false;  // Its state grows with its input.
     // For DISTINCT: each pair of group and arguments that has been counted.
     std::unique_ptr<GroupTable> seen;
     std::vector<Batch> seen_rows;
@@ -53,7 +56,7 @@ class Groups {
   std::vector<KeyChunk> chunks_;
   std::vector<Batch> open_keys_;
   size_t open_rows_ = 0;
-  size_t kept_bytes_ = 0;  // Of keys and distinct values, with their tables.
+  size_t kept_bytes_ = 0;  // Of keys and kept values, with their tables.
   Array<RowIndex> new_rows_;
   Array<RowIndex> zeros_;
 };

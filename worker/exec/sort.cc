@@ -104,7 +104,10 @@ StatusOr<Pipeline> StartSort(Execution& execution, const Plan& plan, const Deman
   HEARTH_ASSIGN_OR_RETURN(
       Pipeline input,
       execution.StartComputing(plan.input(), inputs, sort.limit ? std::vector<ColumnFilter>() : demand.filters));
-  if (sort.global && sort.limit && !sort.keys.empty())
+  // The filter keeps a few copies of that many keys for each thread, and cannot move them to disk.
+  constexpr size_t kFilterBytesForEachRow = 256;
+  const size_t most_filtered = execution.operator_budget() / execution.task().pool.threads() / kFilterBytesForEachRow;
+  if (sort.global && sort.limit && *sort.limit <= most_filtered && !sort.keys.empty())
     input.Append(std::make_shared<TopRowsFilter>(sort.keys, *sort.limit), input.output);
   HEARTH_ASSIGN_OR_RETURN(HeldBatches batches, execution.Collect(input));
   std::map<int32_t, HeldBatches> by_partition;

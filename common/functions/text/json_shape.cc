@@ -7,6 +7,7 @@ namespace {
 
 // The digits that Spark allows for when a BIGINT becomes a DECIMAL.
 constexpr int kLongPrecision = 20;
+constexpr size_t kDoubleDigits = 15;
 
 }  // namespace
 
@@ -34,6 +35,7 @@ void JsonShape::Observe(JsonValue value, const Rules& rules) {
 
 void JsonShape::ObserveNumber(JsonValue value, const Rules& rules) {
   const bool whole = value.kind() == JsonKind::kInteger;
+  has_long_integer_ |= whole && value.raw().size() - value.raw().starts_with('-') > kDoubleDigits;
   if (whole && (value.raw().size() < kLongPrecision - 1 || ParseInteger(value.raw()))) {
     whole_digits_ = std::max(whole_digits_, kLongPrecision);
     return Widen(TypeId::kLong);
@@ -59,12 +61,14 @@ void JsonShape::Widen(TypeId id) {
 
 void JsonShape::Merge(const JsonShape& other) {
   Widen(other.id_);
+  has_long_integer_ |= other.has_long_integer_;
   whole_digits_ = std::max(whole_digits_, other.whole_digits_);
   scale_ = std::max(scale_, other.scale_);
   for (const auto& [name, child] : other.children_) children_[name].Merge(child);
 }
 
 std::optional<Type> JsonShape::type() const {
+  if (id_ == TypeId::kDouble && has_long_integer_) return Type(TypeId::kString);
   if (id_ == TypeId::kDecimal) {
     const int precision = whole_digits_ + scale_;
     return precision > Type::kMaxPrecision ? TypeId::kDouble : Type::Decimal(precision, scale_);

@@ -30,6 +30,7 @@ class JsonShape {
   TypeId id_ = TypeId::kVoid;
   int whole_digits_ = 0;
   int scale_ = 0;
+  bool has_long_integer_ = false;                           // One that a DOUBLE may not hold.
   std::map<std::string, JsonShape, std::less<>> children_;  // An array has one, with an empty name.
 };
 

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kKnownNames =
     "path basePath recursiveFileLookup pathGlobFilter modifiedBefore modifiedAfter ignoreMissingFiles timeZone "
-    "compression codec partitionOverwriteMode maxRecordsPerFile mergeSchema "
+    "compression codec partitionOverwriteMode maxRecordsPerFile mergeSchema datetimeRebaseMode int96RebaseMode "
     "mode columnNameOfCorruptRecord encoding charset lineSep multiLine dateFormat timestampFormat timestampNTZFormat "
     "sep delimiter quote escape comment header inferSchema enforceSchema preferDate skipRows nullValue emptyValue "
     "nanValue positiveInf negativeInf ignoreLeadingWhiteSpace ignoreTrailingWhiteSpace quoteAll escapeQuotes "
@@ -24,13 +24,8 @@ constexpr std::string_view kKnownNames =
 
 // Spark's options that are accepted only with the value that describes what Hearth does anyway.
 constexpr std::pair<std::string_view, std::string_view> kFixedOptions[] = {
-    {"ignoreCorruptFiles", "false"},
-    {"locale", "en-US"},
-    {"unescapedQuoteHandling", "STOP_AT_DELIMITER"},
-    {"dropFieldIfAllNull", "false"},
-    {"datetimeRebaseMode", "CORRECTED"},
-    {"int96RebaseMode", "CORRECTED"},
-    {"pretty", "false"},
+    {"ignoreCorruptFiles", "false"}, {"locale", "en-US"}, {"unescapedQuoteHandling", "STOP_AT_DELIMITER"},
+    {"dropFieldIfAllNull", "false"}, {"pretty", "false"},
 };
 
 Status CheckName(std::string_view name, std::string_view value) {

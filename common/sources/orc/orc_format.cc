@@ -4,8 +4,10 @@
 #include "common/arrow/library.h"
 #include "common/sources/files/file_format.h"
 #include "common/sources/files/nesting.h"
+#include "common/sources/files/old_calendar.h"
 #include "common/sources/files/options.h"
 #include "common/sources/files/schemas.h"
+#include "common/sources/orc/calendar_mark.h"
 #include "common/sources/orc/columns.h"
 #include "orc/Exceptions.hh"
 #include "orc/OrcFile.hh"
@@ -52,22 +54,41 @@ class OrcOutput : public orc::OutputStream {
   uint64_t getNaturalWriteSize() const override { return kBlockBytes; }
   const std::string& getName() const override { return name_; }
   void write(const void* buffer, size_t length) override {
-    ThrowUnlessOk(output_->Write(buffer, length));
+    if (ending_) {
+      ending_->append(static_cast<const char*>(buffer), length);
+    } else {
+      ThrowUnlessOk(output_->Write(buffer, length));
+    }
     length_ += length;
   }
   // The owner of the output closes it.
   void close() override {}
 
+  // Without the mark, Spark would take dates before 1582 for Julian ones.
+  Status CloseWithMark(orc::Writer& writer, bool compressed) {
+    ending_.emplace();
+    writer.close();
+    MarkProleptic(*ending_, compressed);
+    return FromArrow(output_->Write(ending_->data(), ending_->size()));
+  }
+
  private:
   const OutputFile output_;
   const std::string name_ = "output";
   uint64_t length_ = 0;
+  std::optional<std::string> ending_;
 };
 
 struct OrcFile {
   std::unique_ptr<orc::Reader> reader;
   Schema schema;
+  FileCalendar calendar;
 };
+
+FileCalendar CalendarOf(const orc::Reader& reader) {
+  if (reader.getWriterId() != orc::ORC_JAVA_WRITER || IsMarkedProleptic(reader.getSerializedFileTail())) return {};
+  return {Calendar::kHybrid, Calendar::kHybrid};
+}
 
 StatusOr<OrcFile> OpenOrc(const FileInfo& file, const Options& options, int64_t* bytes_read = nullptr) {
   HEARTH_ASSIGN_OR_RETURN(InputFile input, FileStore(options).Open(file));
@@ -76,18 +97,19 @@ StatusOr<OrcFile> OpenOrc(const FileInfo& file, const Options& options, int64_t*
     auto reader = orc::createReader(std::make_unique<OrcInput>(std::move(input), file, bytes_read), {});
     HEARTH_ASSIGN_OR_RETURN(const Type type, FromOrcType(reader->getType()));
     if (!type.Is(TypeId::kStruct)) return SqlError(kDataError, "Its rows are {}, not structs.", type.ToSql());
-    opened = {std::move(reader), type.fields()};
+    const FileCalendar calendar = CalendarOf(*reader);
+    opened = {std::move(reader), type.fields(), calendar};
     return OkStatus();
   }));
   return opened;
 }
 
 template <typename Kind>
-void TakeIntegerBounds(const orc::ColumnStatistics& statistics, ValueBounds& bounds) {
+void TakeIntegerBounds(const orc::ColumnStatistics& statistics, const Type& type, ValueBounds& bounds) {
   const auto* typed = dynamic_cast<const Kind*>(&statistics);
   if (typed == nullptr || !typed->hasMinimum() || !typed->hasMaximum()) return;
-  bounds.min = Value::Integer(typed->getMinimum());
-  bounds.max = Value::Integer(typed->getMaximum());
+  if (!DependsOnCalendar(typed->getMinimum(), type)) bounds.min = Value::Integer(typed->getMinimum());
+  if (!DependsOnCalendar(typed->getMaximum(), type)) bounds.max = Value::Integer(typed->getMaximum());
 }
 
 bool StripeMayMatch(const OrcFile& file, uint64_t stripe, const FileScan& scan) {
@@ -100,8 +122,8 @@ bool StripeMayMatch(const OrcFile& file, uint64_t stripe, const FileScan& scan) 
     const uint64_t column = file.reader->getType().getSubtype(*found)->getColumnId();
     if (column >= statistics->getNumberOfColumns()) return true;
     ValueBounds bounds;
-    TakeIntegerBounds<orc::IntegerColumnStatistics>(*statistics->getColumnStatistics(column), bounds);
-    TakeIntegerBounds<orc::DateColumnStatistics>(*statistics->getColumnStatistics(column), bounds);
+    TakeIntegerBounds<orc::IntegerColumnStatistics>(*statistics->getColumnStatistics(column), field.type, bounds);
+    TakeIntegerBounds<orc::DateColumnStatistics>(*statistics->getColumnStatistics(column), field.type, bounds);
     return condition.MayHold(bounds);
   });
 }
@@ -125,13 +147,13 @@ StatusOr<bool> ReadStripe(const OrcFile& file, const orc::StripeInformation& str
     for (size_t i = 0; i < positions.size(); ++i) {
       const Type stored = positions[i] ? file.schema[*positions[i]].type : Type();
       const size_t child = std::distance(included.begin(), std::ranges::find(included, positions[i]));
-      const ColumnPtr column =
-          positions[i]
-              ? FromOrcVector(*dynamic_cast<orc::StructVectorBatch&>(*vector).fields[child], batch.rows, stored)
-              : MakeConstant(stored, Value(), batch.rows);
-      HEARTH_ASSIGN_OR_RETURN(
-          batch.columns.emplace_back(),
-          AdaptColumn(column, stored, scan.layout.schema[scan.fields[i]], scan.layout.case_sensitive));
+      const Field& wanted = scan.layout.schema[scan.fields[i]];
+      ColumnPtr column = positions[i] ? FromOrcVector(*dynamic_cast<orc::StructVectorBatch&>(*vector).fields[child],
+                                                      batch.rows, stored)
+                                      : MakeConstant(stored, Value(), batch.rows);
+      HEARTH_ASSIGN_OR_RETURN(column, ToProleptic(column, stored, wanted.name, file.calendar));
+      HEARTH_ASSIGN_OR_RETURN(batch.columns.emplace_back(),
+                              AdaptColumn(column, stored, wanted, scan.layout.case_sensitive));
     }
     HEARTH_ASSIGN_OR_RETURN(const bool more, consume(std::move(batch)));
     if (!more) return false;
@@ -145,6 +167,7 @@ class OrcWriter : public FileWriter {
       : type_(Type::Struct(layout.schema)), orc_type_(ToOrcType(type_)), output_(std::move(output)) {
     orc::WriterOptions options;
     options.setCompression(kCodecs[OptionReader(layout.options).Choice("compression", kCodecNames)]);
+    compressed_ = options.getCompression() != orc::CompressionKind_NONE;
     options.setStripeSize(kStripeBytes);
     writer_ = orc::createWriter(*orc_type_, &output_, options);
     vector_ = writer_->createRowBatch(kBatchRows);
@@ -156,15 +179,13 @@ class OrcWriter : public FileWriter {
     writer_->add(*vector_);
     return OkStatus();
   }
-  Status Finish() override {
-    writer_->close();
-    return OkStatus();
-  }
+  Status Finish() override { return output_.CloseWithMark(*writer_, compressed_); }
 
  private:
   const Type type_;
   const std::unique_ptr<orc::Type> orc_type_;
   OrcOutput output_;
+  bool compressed_ = false;
   std::unique_ptr<orc::Writer> writer_;
   std::unique_ptr<orc::ColumnVectorBatch> vector_;
 };

@@ -8,6 +8,7 @@
 #include "common/arrow/library.h"
 #include "common/sources/files/memo.h"
 #include "common/sources/files/nesting.h"
+#include "common/sources/files/old_calendar.h"
 #include "common/sources/files/schemas.h"
 #include "common/sources/parquet/chunk_decoder.h"
 #include "common/sources/parquet/lax_maps.h"
@@ -134,7 +135,8 @@ Value DecodeBound(std::string_view bytes, Physical::type physical, const Type& t
   }
   if (bytes.empty() || bytes.size() > sizeof(Int128)) return {};
   if (physical == Physical::FIXED_LEN_BYTE_ARRAY) return Value::Integer(LoadBigEndian(bytes));
-  return Value::Integer(LoadExactly<int64_t>(bytes).value_or(LoadExactly<int32_t>(bytes).value_or(0)));
+  const int64_t value = LoadExactly<int64_t>(bytes).value_or(LoadExactly<int32_t>(bytes).value_or(0));
+  return DependsOnCalendar(value, type) ? Value() : Value::Integer(value);
 }
 
 // What the row groups that were looked at say about one column.

@@ -82,9 +82,9 @@ class Parquet : public FileFormat {
 
   bool UsesConditions() const override { return true; }
 
-  StatusOr<int64_t> Read(const FilePiece& piece, const FileScan& scan, const EvalContext&,
+  StatusOr<int64_t> Read(const FilePiece& piece, const FileScan& scan, const EvalContext& context,
                          const BatchConsumer& consume) const override {
-    return ReadParquet(piece, scan, consume);
+    return ReadParquet(piece, scan, context, consume);
   }
 
   StatusOr<std::string> PrepareWrite(const FileLayout& layout, const EvalContext&) const override {

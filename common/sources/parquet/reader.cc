@@ -6,6 +6,7 @@
 #include "common/sources/files/schemas.h"
 #include "common/sources/parquet/chunk_decoder.h"
 #include "common/sources/parquet/footer.h"
+#include "common/sources/parquet/writer_calendar.h"
 #include "parquet/arrow/reader.h"
 #include "parquet/column_reader.h"
 
@@ -24,6 +25,7 @@ bool HasWriterQuirks(const parquet::FileMetaData& file) {
 struct ColumnReader {
   const Field* wanted = nullptr;
   Type stored;
+  FileCalendar calendar;
   std::unique_ptr<ChunkDecoder> decoder;
   std::unique_ptr<arrow::RecordBatchReader> arrow;
 
@@ -40,8 +42,9 @@ struct ColumnReader {
 
 class PieceReader {
  public:
-  PieceReader(const FilePiece& piece, const FileScan& scan, const ParquetFooter& footer, const FileStore& store)
-      : piece_(piece), scan_(scan), footer_(footer), store_(store) {}
+  PieceReader(const FilePiece& piece, const FileScan& scan, const ParquetFooter& footer, const FileStore& store,
+              absl::TimeZone zone)
+      : piece_(piece), scan_(scan), footer_(footer), store_(store), zone_(zone) {}
 
   StatusOr<int64_t> Read(const BatchConsumer& consume) {
     for (int index = 0; index < footer_.metadata->num_row_groups(); ++index) {
@@ -92,6 +95,7 @@ class PieceReader {
     const ParquetFooter::Column& column = footer_.columns[*found];
     HEARTH_RETURN_IF_ERROR(column.unreadable);
     reader.stored = footer_.schema[*found].type;
+    HEARTH_ASSIGN_OR_RETURN(reader.calendar, CalendarOf(*footer_.metadata, column, scan_.layout.options, zone_));
     const auto metadata = footer_.metadata->RowGroup(group);
     if (!input_) {
       HEARTH_ASSIGN_OR_RETURN(input_, store_.Open(piece_.file));
@@ -141,7 +145,8 @@ class PieceReader {
     for (int64_t left = group.num_rows(); left > 0; left -= batch_rows) {
       Batch batch{.rows = std::min<size_t>(left, batch_rows)};
       for (ColumnReader& reader : readers) {
-        HEARTH_ASSIGN_OR_RETURN(const ColumnPtr column, reader.Read(batch.rows));
+        HEARTH_ASSIGN_OR_RETURN(ColumnPtr column, reader.Read(batch.rows));
+        HEARTH_ASSIGN_OR_RETURN(column, ToProleptic(column, reader.stored, reader.wanted->name, reader.calendar));
         HEARTH_ASSIGN_OR_RETURN(batch.columns.emplace_back(),
                                 AdaptColumn(column, reader.stored, *reader.wanted, scan_.layout.case_sensitive));
       }
@@ -155,6 +160,7 @@ class PieceReader {
   const FileScan& scan_;
   const ParquetFooter& footer_;
   const FileStore& store_;
+  const absl::TimeZone zone_;
   int64_t bytes_read_ = 0;
   // These are opened when a column first needs them.
   InputFile input_;
@@ -164,10 +170,11 @@ class PieceReader {
 
 }  // namespace
 
-StatusOr<int64_t> ReadParquet(const FilePiece& piece, const FileScan& scan, const BatchConsumer& consume) {
+StatusOr<int64_t> ReadParquet(const FilePiece& piece, const FileScan& scan, const EvalContext& context,
+                              const BatchConsumer& consume) {
   const FileStore store(scan.layout.options);
   HEARTH_ASSIGN_OR_RETURN(const ParquetFooterPtr footer, ReadParquetFooter(piece.file, store));
-  return PieceReader(piece, scan, *footer, store).Read(consume);
+  return PieceReader(piece, scan, *footer, store, context.time_zone).Read(consume);
 }
 
 }  // namespace hearth

@@ -221,7 +221,7 @@ void TypeGuess::Merge(const TypeGuess& other) {
 Type TypeGuess::type() const {
   if (id_ == TypeId::kDecimal) return Type::Decimal(digits_, 0);
   // Long identifiers would lose their last digits.
-  if (id_ == TypeId::kDouble && digits_ > kDoubleDigits + 1) return TypeId::kString;
+  if (id_ == TypeId::kDouble && digits_ > kDoubleDigits) return TypeId::kString;
   return id_ == TypeId::kVoid ? TypeId::kString : id_;
 }
 
