@@ -17,6 +17,10 @@ dependencies:
   - libparquet=25
   - mariadb-connector-c
   - libpq
+  - orc
+  - libiconv
+  - libedit
+  - zlib
   - libsqlite
   - libhwy
   - xxhash

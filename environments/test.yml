@@ -12,7 +12,7 @@ dependencies:
   - pyarrow
   - python-duckdb=1.5
   - pytest
-  - pymysql
   - mysql-server
   - mysql-client
   - postgresql
+  - minio-server

@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import shutil
 import subprocess
 import time
 import urllib.request
@@ -13,7 +12,6 @@ from support import bag, column, fails, plan
 
 from tests.harness.databases import free_port
 
-pytestmark = pytest.mark.skipif(not shutil.which("minio"), reason="needs conda-forge's minio-server")
 SECRET = secrets.token_hex(12)
 
 

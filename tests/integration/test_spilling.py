@@ -12,6 +12,8 @@ QUERIES = [
     "SELECT count(*), sum(length(l)) FROM (SELECT string_agg(s, ',') AS l FROM t GROUP BY id % 5000) AS q",
     "SELECT count(*), sum(a.id), count(b.s) FROM t a FULL JOIN t b ON a.k = b.id AND a.g = b.g",
     "SELECT count(*) FROM t a WHERE NOT EXISTS (SELECT 1 FROM t b WHERE a.s = b.s AND b.id > a.id)",
+    "SELECT sum(length(l)) FROM (SELECT lag(s) OVER (PARTITION BY g ORDER BY id) AS l FROM t) AS q",
+    "SELECT id, s FROM t ORDER BY s DESC, id LIMIT 3 OFFSET 900000",
 ]
 
 

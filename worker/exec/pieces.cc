@@ -2,15 +2,25 @@
 
 #include <algorithm>
 #include <mutex>
+#include <numeric>
 #include <utility>
 
 #include "common/column/reshape.h"
 #include "common/expr/evaluator.h"
+#include "common/memory/budget.h"
 #include "worker/exec/partitioner.h"
 #include "worker/exec/sources.h"
 
 namespace hearth {
 namespace {
+
+// Whoever loads a slice keeps its whole batch in memory, so rows are copied out once memory is getting short.
+Batch RowsOfPiece(const Batch& batch, size_t begin, size_t count) {
+  if (MemoryInUse() < MemoryLimit() / 4) return Slice(batch, begin, count);
+  Array<RowIndex> rows(count);
+  std::iota(rows.begin(), rows.end(), static_cast<RowIndex>(begin));
+  return Compact(Take(batch, rows));
+}
 
 // Orders each morsel's rows by their new partition.
 class RegroupSink : public Sink {
@@ -62,7 +72,7 @@ class RegroupSink : public Sink {
       std::vector<Piece> pieces;
       for (int32_t p = 0; p < *sink_.how_.partitions; ++p) {
         if (starts[p] < starts[p + 1])
-          pieces.push_back({morsel_.index, HeldBatch(p, Slice(tight, starts[p], starts[p + 1] - starts[p]))});
+          pieces.push_back({morsel_.index, HeldBatch(p, RowsOfPiece(tight, starts[p], starts[p + 1] - starts[p]))});
       }
       const std::lock_guard lock(sink_.mutex_);
       std::ranges::move(pieces, std::back_inserter(sink_.pieces_));
