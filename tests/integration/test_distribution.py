@@ -92,15 +92,24 @@ def test_caches_on_one_key_join_where_they_are(spark, partitions, moves_nothing)
     assert (total(report, "Shuffled") + total(report, "Broadcast") == 0) is moves_nothing
 
 
-def test_a_small_file_that_decodes_to_much_is_not_broadcast(spark, tmp_path):
-    table = pa.table({"k": range(30_000), "text": [f"{'x' * 1000}{n}" for n in range(30_000)]})
-    pq.write_table(table, tmp_path / "wide.parquet", compression="zstd")
-    assert (tmp_path / "wide.parquet").stat().st_size < 2**20
+def master_peak_bytes(cluster):
+    status = Path(f"/proc/{cluster.status()['master']['pid']}/status").read_text()
+    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024
+
+
+def test_a_small_file_that_decodes_to_much_is_not_broadcast(start_cluster, connect, tmp_path):
+    cluster = start_cluster(workers=2)
+    spark = connect(url=cluster.url)
+    table = pa.table({"k": range(100_000), "text": [f"{'x' * 5000}{n}" for n in range(100_000)]})
+    pq.write_table(table, tmp_path / "wide.parquet", compression="zstd", row_group_size=10_000)
+    assert (tmp_path / "wide.parquet").stat().st_size < 2 * 2**20 and table.nbytes > 500e6
     spark.read.parquet(str(tmp_path / "wide.parquet")).createTempView("wide")
+    before = master_peak_bytes(cluster)
     query = "SELECT count(*), sum(length(concat(text, id % 10))) FROM range(0, 9000000, 1, 2) JOIN wide ON id = k"
     report = analyze(spark, query)
     assert "BroadcastHashJoin" not in report and "over the threshold of 10.0 MiB" in report
-    assert rows(spark.sql(query)) == [(30_000, sum(1001 + len(str(n)) for n in range(30_000)))]
+    assert rows(spark.sql(query)) == [(100_000, sum(5001 + len(str(n)) for n in range(100_000)))]
+    assert master_peak_bytes(cluster) - before < 50e6
 
 
 def test_a_side_that_proves_small_is_broadcast(spark):
@@ -183,14 +192,10 @@ def test_a_large_result_passes_through_the_master_a_page_at_a_time(start_cluster
     cluster = start_cluster(workers=2)
     spark = connect(url=cluster.url)
 
-    def peak():
-        status = Path(f"/proc/{cluster.status()['master']['pid']}/status").read_text()
-        return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024
-
-    before = peak()
+    before = master_peak_bytes(cluster)
     table = spark.range(0, 300_000, 1, 4).selectExpr("id", "repeat(string(id + 1000000), 150)").toArrow()
     assert table["id"].to_pylist() == list(range(300_000))
-    assert peak() - before < table.nbytes / 2
+    assert master_peak_bytes(cluster) - before < table.nbytes / 2
 
 
 def test_hundreds_of_stages_in_one_query(spark):
