@@ -51,8 +51,8 @@ class ResultChunks {
   Status Fetch() {
     if (!stream_) return OkStatus();
     HEARTH_ASSIGN_OR_RETURN(std::optional<Batch> batch, stream_->Next());
-    if (batch) pending_.push_back(*std::move(batch));
     ended_ = batch ? nullptr : std::move(stream_);
+    if (batch) pending_.push_back(*std::move(batch));
     return OkStatus();
   }
 
