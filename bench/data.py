@@ -1,9 +1,11 @@
 """Benchmark data and the environments that benchmarks need, both made on demand."""
 
+import re
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from tests.harness.cluster import ROOT
 
@@ -19,18 +21,43 @@ def environment(name: str) -> Path:
 @dataclass(frozen=True)
 class Dataset:
     tables: dict[str, Path]
-    queries: dict[int, str]
+    queries: dict[str, str]
+    duckdb_spellings: dict[str, str] = field(default_factory=dict)  # Of the queries that need one.
+
+    def for_duckdb(self) -> dict[str, str]:
+        return {name: self.duckdb_spellings.get(name, sql) for name, sql in self.queries.items()}
+
+    def only(self, names: list[str] | None) -> Self:
+        """Keeps the named queries, if any are. 7 stands for Q7."""
+        wanted = [f"Q{name}" if name.isdigit() else name for name in names or self.queries]
+        if unknown := [name for name in wanted if name not in self.queries]:
+            raise SystemExit(f"No query is named {unknown[0]}. There are: {' '.join(self.queries)}")
+        return replace(self, queries={name: self.queries[name] for name in wanted})
 
 
-def tpch(scale: float, data: Path = DEFAULT_FOLDER, numbers: list[int] | None = None) -> Dataset:
-    folder = data.resolve() / f"tpch-{scale:g}"
+def _generated(benchmark: str, scale: float, data: Path) -> Dataset:
+    folder = data.resolve() / f"{benchmark}-{scale:g}"
     if not folder.exists():
         partial = folder.with_name(folder.name + "-partial")
         shutil.rmtree(partial, ignore_errors=True)
         python = environment("generate") / "bin" / "python"
-        subprocess.run([python, ROOT / "bench" / "generate.py", "tpch", str(scale), partial], check=True)
+        subprocess.run([python, ROOT / "bench" / "generate.py", benchmark, str(scale), partial], check=True)
         partial.rename(folder)
     queries = {
-        n: (folder / "queries" / f"q{n:02}.sql").read_text().strip().rstrip(";") for n in numbers or range(1, 23)
+        f"Q{int(path.stem[1:])}": path.read_text().strip().rstrip(";") for path in sorted(folder.glob("*/*.sql"))
     }
     return Dataset({path.stem: path for path in sorted(folder.glob("*.parquet"))}, queries)
+
+
+def tpch(scale: float, data: Path = DEFAULT_FOLDER) -> Dataset:
+    return _generated("tpch", scale, data)
+
+
+def tpcds(scale: float, data: Path = DEFAULT_FOLDER) -> Dataset:
+    """Spark quotes names with backticks, and `at`, an alias in Q90, has become a keyword of DuckDB's."""
+    plain = _generated("tpcds", scale, data)
+    return Dataset(
+        plain.tables,
+        {name: sql.replace('"', "`") for name, sql in plain.queries.items()},
+        {name: re.sub(r"(?i)\) at,", ') "at",', sql) for name, sql in plain.queries.items()},
+    )

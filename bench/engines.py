@@ -46,7 +46,6 @@ def session_on(url: str) -> Iterator[SparkSession]:
     session = open_session(url)
     try:
         yield session
-        session.catalog.clearCache()
     finally:
         session.stop()
 
@@ -61,11 +60,12 @@ def start_hearth(workers: int = 1) -> Iterator[tuple[Cluster, SparkSession]]:
 def start_spark(url: str | None = None, jars: Sequence[Path] = ()) -> Iterator[SparkSession]:
     """A session on the Apache Spark at `url`, or on a new one at its default settings."""
     with contextlib.ExitStack() as stack:
-        yield stack.enter_context(session_on(url or stack.enter_context(_spark_server(jars))))
+        session = stack.enter_context(session_on(url or stack.enter_context(_spark_server(jars))))
+        yield session
+        session.catalog.clearCache()
 
 
-@contextlib.contextmanager
-def _spark_server(jars: Sequence[Path]) -> Iterator[str]:
+def _spark_server(jars: Sequence[Path]) -> contextlib.AbstractContextManager[str]:
     home, port = Path(pyspark.__file__).parent, free_port()
     env = {
         **os.environ,
@@ -84,12 +84,25 @@ def _spark_server(jars: Sequence[Path]) -> Iterator[str]:
         "--conf=spark.connect.grpc.binding.address=127.0.0.1", f"--conf=spark.connect.grpc.binding.port={port}",
         "spark-internal",
     ]  # fmt: skip
+    return _server(command, env, port)
+
+
+@contextlib.contextmanager
+def start_sail() -> Iterator[SparkSession]:
+    port = free_port()
+    command = [str(environment("sail") / "bin" / "sail"), "spark", "server", "--ip=127.0.0.1", f"--port={port}"]
+    with _server(command, {**os.environ, "RUST_LOG": "error"}, port) as url, session_on(url) as session:
+        yield session
+
+
+@contextlib.contextmanager
+def _server(command: list[str], env: dict[str, str], port: int) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder, (log := Path(folder) / "log").open("w") as out:
         server = subprocess.Popen(command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=out)
         try:
             while not _listens(port):
                 if server.poll() is not None:
-                    raise RuntimeError(f"Spark did not start:\n{log.read_text()[-2000:]}")
+                    raise RuntimeError(f"The peer did not start:\n{log.read_text()[-2000:]}")
                 time.sleep(0.2)
             yield f"sc://127.0.0.1:{port}"
         finally:
@@ -124,12 +137,12 @@ def load_duckdb(
         connection.execute("CHECKPOINT")
 
 
-def session_answers(session: SparkSession, dataset: Dataset, cached: bool) -> dict[int, Answer]:
+def session_answers(session: SparkSession, dataset: Dataset, cached: bool) -> dict[str, Answer]:
     load_session(session, dataset, cached)
-    return {number: Answer.from_arrow(session.sql(sql).toArrow()) for number, sql in dataset.queries.items()}
+    return {query: Answer.from_arrow(session.sql(sql).toArrow()) for query, sql in dataset.queries.items()}
 
 
-def embedded_answers(dataset: Dataset, cached: bool) -> dict[int, Answer]:
+def embedded_answers(dataset: Dataset, cached: bool) -> dict[str, Answer]:
     """Runs all queries in one `hearth sql` process. The values are text."""
     marker = "next_answer"
     statements = [f"CACHE TABLE {name}" for name in dataset.tables if cached]
@@ -138,7 +151,7 @@ def embedded_answers(dataset: Dataset, cached: bool) -> dict[int, Answer]:
     tables = [f"--table={name}={path}" for name, path in dataset.tables.items()]
     output = hearth("sql", *tables, "--format=csv", "-e", ";\n".join(statements), timeout=3600).stdout
     answers = {}
-    for number, text in zip(dataset.queries, output.split(f"{marker}\n1\n")[1:], strict=True):
+    for query, text in zip(dataset.queries, output.split(f"{marker}\n1\n")[1:], strict=True):
         names, *rows = csv.reader(io.StringIO(text))
-        answers[number] = Answer(names, [tuple(row or [""]) for row in rows])
+        answers[query] = Answer(names, [tuple(row or [""]) for row in rows])
     return answers

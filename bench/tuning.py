@@ -94,7 +94,7 @@ def placement(session: SparkSession, runs: int) -> None:
 
 
 def race(args: argparse.Namespace) -> bool:
-    dataset = data.tpch(args.scale, args.data, args.queries)
+    dataset = data.tpch(args.scale, args.data).only(args.queries)
     with engines.start_hearth(workers=2) as (_, session):
         cache_settings(session, dataset, args.runs)
         file_settings(session, dataset, args.runs)

@@ -1,4 +1,4 @@
-"""TPC-H: the race, and the check of Hearth's answers against Spark's."""
+"""Times a suite of queries on each engine, and compares the answers."""
 
 import argparse
 import contextlib
@@ -23,7 +23,9 @@ ENGINES = {
     "hearth-parquet": "one two-core worker, from Parquet",
     "hearth-2-parquet": "two one-core workers, from Parquet",
     "spark": "cached",
+    "sail-parquet": "from Parquet",
 }
+CACHED_PEERS = ["duckdb", "duckdb-compressed", "hearth"]
 
 
 @dataclass
@@ -31,8 +33,8 @@ class Result:
     load_seconds: float = 0
     stored_bytes: int | None = None
     resident_bytes: int | None = None
-    seconds: dict[int, float] = field(default_factory=dict)
-    answers: dict[int, Answer] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    answers: dict[str, Answer] = field(default_factory=dict)
 
     def total(self) -> float:
         return sum(self.seconds.values())
@@ -50,8 +52,8 @@ def loaded(
             result.load_seconds = engines.seconds(lambda: engines.load_duckdb(connection, dataset, cached, compressed))
             result.stored_bytes = connection.sql("SELECT sum(memory_usage_bytes) FROM duckdb_memory()").fetchall()[0][0]
             yield lambda sql: connection.execute(sql).to_arrow_table()
-    elif name == "spark":
-        with engines.start_spark(spark_url) as session:
+    elif name in ("spark", "sail-parquet"):
+        with engines.start_spark(spark_url) if name == "spark" else engines.start_sail() as session:
             result.load_seconds = engines.seconds(lambda: engines.load_session(session, dataset, cached))
             yield lambda sql: session.sql(sql).toArrow()
     else:
@@ -66,9 +68,9 @@ def loaded(
 def measure(name: str, dataset: data.Dataset, args: argparse.Namespace) -> Result:
     result = Result()
     with loaded(name, dataset, args.spark_url, result) as fetch:
-        for number, sql in dataset.queries.items():
-            result.answers[number] = Answer.from_arrow(fetch(sql))  # Also warms up.
-            result.seconds[number] = engines.median_seconds(functools.partial(fetch, sql), args.runs)
+        for query, sql in (dataset.for_duckdb() if name.startswith("duckdb") else dataset.queries).items():
+            result.answers[query] = Answer.from_arrow(fetch(sql))  # Also warms up.
+            result.seconds[query] = engines.median_seconds(functools.partial(fetch, sql), args.runs)
     print(f"{name} ({ENGINES[name]}): {result.total():.2f} s", file=sys.stderr)
     return result
 
@@ -81,14 +83,14 @@ def baseline_of(name: str, results: dict[str, Result]) -> Result | None:
     return min((results[peer] for peer in peers if peer in results), key=Result.total, default=None)
 
 
-def print_results(results: dict[str, Result], numbers: list[int]) -> None:
+def print_results(results: dict[str, Result], queries: list[str]) -> None:
     def times(pick: Callable[[Result], float]) -> Iterator[str]:
         for name, result in results.items():
             baseline = baseline_of(name, results)
             yield f"{pick(result) * 1000:.0f}" + (f" ({pick(result) / pick(baseline):.2f})" if baseline else "")
 
-    def of_query(number: int) -> Callable[[Result], float]:
-        return lambda result: result.seconds[number]
+    def of_query(query: str) -> Callable[[Result], float]:
+        return lambda result: result.seconds[query]
 
     def megabytes(size: int | None) -> str:
         return "" if size is None else f"{size / 1e6:.0f}"
@@ -97,7 +99,7 @@ def print_results(results: dict[str, Result], numbers: list[int]) -> None:
     print_table(
         [
             ["", *results],
-            *([f"Q{number}", *times(of_query(number))] for number in numbers),
+            *([query, *times(of_query(query))] for query in queries),
             ["total", *times(Result.total)],
             ["load", *(f"{result.load_seconds * 1000:.0f}" for result in results.values())],
             ["stored MB", *(megabytes(result.stored_bytes) for result in results.values())],
@@ -106,43 +108,33 @@ def print_results(results: dict[str, Result], numbers: list[int]) -> None:
     )
 
 
-def duckdb_answers(dataset: data.Dataset) -> dict[int, Answer]:
+def duckdb_answers(dataset: data.Dataset) -> dict[str, Answer]:
     with loaded("duckdb-parquet", dataset, None, Result()) as fetch:
-        return {number: Answer.from_arrow(fetch(sql)) for number, sql in dataset.queries.items()}
+        return {query: Answer.from_arrow(fetch(sql)) for query, sql in dataset.for_duckdb().items()}
 
 
-def differences(dataset: data.Dataset, actual: dict[int, Answer], expected: dict[int, Answer]) -> list[str]:
-    found = {number: difference(sql, actual[number], expected[number]) for number, sql in dataset.queries.items()}
-    return [f"Q{number}: {problem}" for number, problem in found.items() if problem]
+def differences(dataset: data.Dataset, actual: dict[str, Answer], expected: dict[str, Answer]) -> list[str]:
+    found = {query: difference(sql, actual[query], expected[query]) for query, sql in dataset.queries.items()}
+    return [f"{query}: {problem}" for query, problem in found.items() if problem]
 
 
-def all_agree(dataset: data.Dataset, answers: dict[str, dict[int, Answer]], expected: dict[int, Answer]) -> bool:
+def all_agree(dataset: data.Dataset, answers: dict[str, dict[str, Answer]], expected: dict[str, Answer]) -> bool:
     problems = [f"{name} {text}" for name, actual in answers.items() for text in differences(dataset, actual, expected)]
     print("\n".join(problems) or f"All answers agree: {', '.join(answers)}.")
     return not problems
 
 
-def race(args: argparse.Namespace) -> bool:
-    dataset = data.tpch(args.scale, args.data, args.queries)
-    results = {name: measure(name, dataset, args) for name in args.engines}
+def race(dataset: data.Dataset, args: argparse.Namespace, usual_engines: list[str] = CACHED_PEERS) -> bool:
+    dataset = dataset.only(args.queries)
+    results = {name: measure(name, dataset, args) for name in args.engines or usual_engines}
     print_results(results, list(dataset.queries))
     expected = results["duckdb"].answers if "duckdb" in results else duckdb_answers(dataset)
     return all_agree(dataset, {name: result.answers for name, result in results.items()}, expected)
 
 
-def check(args: argparse.Namespace) -> bool:
-    dataset = data.tpch(args.scale, args.data, args.queries)
-    with engines.start_spark(args.spark_url) as spark:
-        expected = engines.session_answers(spark, dataset, cached=False)
-        types = {number: spark.sql(sql).dtypes for number, sql in dataset.queries.items()}
-    answers = {}
-    same_types = True
-    for source, cached in [("cached", True), ("from Parquet", False)]:
-        answers[f"embedded {source}"] = engines.embedded_answers(dataset, cached)
-        with engines.start_hearth(workers=2) as (_, session):
-            answers[f"two workers {source}"] = engines.session_answers(session, dataset, cached)
-            for number, sql in dataset.queries.items():
-                if (ours := session.sql(sql).dtypes) != types[number]:
-                    print(f"Q{number} has the columns {ours} instead of {types[number]}")
-                    same_types = False
-    return all_agree(dataset, answers, expected) and same_types
+def tpch(args: argparse.Namespace) -> bool:
+    return race(data.tpch(args.scale, args.data), args, [name for name in ENGINES if name != "sail-parquet"])
+
+
+def tpcds(args: argparse.Namespace) -> bool:
+    return race(data.tpcds(args.scale, args.data), args)
