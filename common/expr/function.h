@@ -12,6 +12,7 @@ namespace hearth {
 
 class Accumulator;
 class FunctionRegistry;
+enum class Switch : uint8_t;  // See switches.h.
 
 // What a query's expressions may depend on. The same on the master and on all workers.
 struct EvalContext {
@@ -19,6 +20,9 @@ struct EvalContext {
   absl::TimeZone time_zone;
   bool ansi = true;
   int64_t now_micros = 0;  // When the query started.
+  uint64_t switches = 0;   // A bit for each Switch that is on.
+
+  bool Has(Switch which) const { return (switches >> static_cast<int>(which) & 1) != 0; }
 };
 
 // Where some rows stand in their dataset, whichever thread or worker gets them.

@@ -19,6 +19,7 @@ void ToProto(const EvalContext& context, proto::EvalContext* message) {
   message->set_time_zone(context.time_zone.name());
   message->set_ansi(context.ansi);
   message->set_now_micros(context.now_micros);
+  message->set_switches(context.switches);
 }
 
 StatusOr<PlanPtr> FromProto(const proto::Plan& message) { return Decode<PlanPtr>(message.encoded()); }
@@ -32,7 +33,10 @@ StatusOr<CacheFillReport> FromProto(const proto::CacheFillReport& message) {
 }
 
 StatusOr<EvalContext> FromProto(const proto::EvalContext& message, const FunctionRegistry& functions) {
-  EvalContext context{.functions = &functions, .ansi = message.ansi(), .now_micros = message.now_micros()};
+  EvalContext context{.functions = &functions,
+                      .ansi = message.ansi(),
+                      .now_micros = message.now_micros(),
+                      .switches = message.switches()};
   if (!absl::LoadTimeZone(message.time_zone(), &context.time_zone)) {
     return SqlError(kInternalError, "This machine does not know the time zone `{}`.", message.time_zone());
   }

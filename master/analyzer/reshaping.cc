@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "common/functions/coercion.h"
 #include "common/functions/text/values.h"
+#include "common/settings/settings.h"
 #include "master/analyzer/binder.h"
 #include "master/analyzer/errors.h"
 #include "master/analyzer/relations.h"
@@ -22,8 +23,6 @@ constexpr ErrorClass kUnpivotNeedsValues = AnalysisError("UNPIVOT_REQUIRES_VALUE
 constexpr ErrorClass kUnpivotWidth = AnalysisError("UNPIVOT_VALUE_SIZE_MISMATCH", "428C4");
 constexpr ErrorClass kUnpivotTypes = AnalysisError("UNPIVOT_VALUE_DATA_TYPE_MISMATCH", "42K09");
 constexpr ErrorClass kUnknownStatistic{"UNRECOGNIZED_STATISTIC", "42704", ErrorKind::kIllegalArgument};
-
-constexpr int64_t kMaxPivotValues = 10'000;
 
 // The columns of `input` that none of `exprs` reads.
 NamedList ColumnsNotIn(const Scope& input, const Exprs& exprs) {
@@ -42,13 +41,13 @@ std::string PivotValueName(const Expr& literal, const Environment& env) {
 }
 
 StatusOr<NamedList> FindPivotValues(const PlanPtr& input, const ExprPtr& column, const Environment& env) {
+  const int64_t most = env.context().settings.max_pivot_values;
   const NamedExpr key = NameExpr("value", column);
   PlanPtr plan = MakePlan(Aggregate{.keys = {key}}, {input});
-  plan = MakePlan(Limit{.count = kMaxPivotValues + 1}, {plan});
+  plan = MakePlan(Limit{.count = most + 1}, {plan});
   HEARTH_ASSIGN_OR_RETURN(ValueRows rows, env.context().run(plan));
-  if (rows.size() > kMaxPivotValues) {
-    return SqlError(kLimitExceeded, "The pivot column has more than {} values. List the ones you want.",
-                    kMaxPivotValues);
+  if (rows.size() > most) {
+    return SqlError(kLimitExceeded, "The pivot column has more than {} values. List the ones you want.", most);
   }
   std::ranges::sort(rows, [](const auto& a, const auto& b) { return a[0] < b[0]; });
   NamedList values;

@@ -39,6 +39,7 @@ Status DiscardTable(const Request& request, const Table& table);
 
 // write_statements.cc
 Status Run(const Request& request, const ast::Insert& insert);
+Status Run(const Request& request, const ast::MultiInsert& multi);
 Status Run(const Request& request, const ast::Save& save);
 Status Run(const Request& request, const ast::TruncateTable& truncate);
 // Into `table`, whatever name `insert` has.

@@ -112,6 +112,7 @@ Status InsertInto(const Request& request, const Table& table, const ast::Insert&
   }
   HEARTH_ASSIGN_OR_RETURN(const PlanPtr rows, PlanInsert(request, table, insert));
   WriteRequest write = WriteTo(table.source, rows, insert.overwrite ? SaveMode::kOverwrite : SaveMode::kAppend);
+  for (const auto& [key, value] : insert.options) write.target.options[key] = value;
   if (insert.overwrite) write.static_partition = std::move(static_partition);
   // The rows are replaced, and not the server's definition of the table.
   if (table.is_in_database_server()) write.target.options["truncate"] = "true";
@@ -122,6 +123,16 @@ Status InsertInto(const Request& request, const Table& table, const ast::Insert&
 Status Run(const Request& request, const ast::Insert& insert) {
   HEARTH_ASSIGN_OR_RETURN(const TablePtr table, GetTableWithData(request.session(), insert.name, "INSERT"));
   return InsertInto(request, *table, insert);
+}
+
+Status Run(const Request& request, const ast::MultiInsert& multi) {
+  // A slip in a later INSERT must not leave the earlier ones done.
+  for (const ast::Insert& insert : multi.inserts) {
+    HEARTH_ASSIGN_OR_RETURN(const TablePtr table, GetTableWithData(request.session(), insert.name, "INSERT"));
+    HEARTH_RETURN_IF_ERROR(PlanInsert(request, *table, insert).status());
+  }
+  for (const ast::Insert& insert : multi.inserts) HEARTH_RETURN_IF_ERROR(Run(request, insert));
+  return OkStatus();
 }
 
 Status WriteNewTable(const Request& request, const Table& table, const PlanPtr& query, SaveMode mode) {

@@ -181,7 +181,7 @@ struct Sort {
 };
 
 struct Limit {
-  ExpressionPtr count;  // Either may be null.
+  ExpressionPtr count;  // Either may be null. LIMIT ALL has neither.
   ExpressionPtr offset;
   bool from_end = false;
 };
@@ -195,6 +195,7 @@ struct CommonTable {
   std::string name;
   Identifiers columns;
   RelationPtr query;
+  std::optional<int64_t> max_levels;  // MAX RECURSION LEVEL.
 };
 
 struct With {

@@ -128,6 +128,12 @@ struct Insert {
   Identifiers columns;
   PartitionSpec partition;
   bool if_partition_absent = false;
+  Options options;  // For this write, over the table's own.
+};
+
+// FROM source INSERT ... INSERT ...
+struct MultiInsert {
+  std::vector<Insert> inserts;
 };
 
 // DataFrameWriter.save and INSERT OVERWRITE DIRECTORY.
@@ -206,7 +212,7 @@ struct Describe {
 using StatementNode =
     std::variant<Query, Explain, Set, Reset, CacheTable, UncacheTable, ClearCache, RefreshTable, RefreshPath,
                  UseDatabase, CreateDatabase, AlterDatabase, DropDatabase, CreateTable, CreateView, DropTable, Insert,
-                 Save, TruncateTable, AlterTable, AnalyzeTable, Show, Describe>;
+                 MultiInsert, Save, TruncateTable, AlterTable, AnalyzeTable, Show, Describe>;
 
 struct Statement {
   StatementNode node;
