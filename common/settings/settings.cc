@@ -11,6 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "absl/time/time.h"
 #include "common/functions/text/dates.h"
 #include "common/settings/setting_table.h"
 #include "common/settings/spark_keys.h"
@@ -71,7 +72,17 @@ std::string DescribeRange(const Assignment& assignment) {
   return check.min != Check().min ? absl::StrCat(wanted, ", and at least ", check.min) : wanted;
 }
 
+Status AssignTime(const Assignment& assignment, Milliseconds& value) {
+  absl::Duration time;
+  if (!absl::ParseDuration(absl::StripAsciiWhitespace(assignment.text), &time) || time < absl::ZeroDuration()) {
+    return assignment.Refuse(kWrongType, "0, or a time with its unit, as in 500ms, 30s, 5m or 2h");
+  }
+  value = absl::ToInt64Milliseconds(absl::Ceil(time, absl::Milliseconds(1)));
+  return OkStatus();
+}
+
 Status Assign(const Assignment& assignment, int64_t& value) {
+  if (assignment.type == "Milliseconds") return AssignTime(assignment, value);
   if (assignment.type == "Bytes") {
     const std::optional<Bytes> bytes = ParseBytes(assignment.text);
     if (!bytes) return assignment.Refuse(kWrongType, DescribeRange(assignment));

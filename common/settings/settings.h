@@ -8,6 +8,8 @@ namespace hearth {
 
 // A size, which users may write with Spark's suffixes.
 using Bytes = int64_t;
+// A time, which users write with a unit.
+using Milliseconds = int64_t;
 
 // The values in force for one query.
 struct Settings {
