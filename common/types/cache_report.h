@@ -39,6 +39,7 @@ struct CachedPartitionReport {
   int64_t rows = 0;
   int64_t batches = 0;
   int64_t stored_bytes = 0;
+  int32_t slot = 0;  // The number under which the worker that made it keeps it.
 };
 
 // What one task put into a cache.

@@ -91,10 +91,12 @@ class CacheManager {
   // that is set, a cache that is `plan` as a whole.
   PlanWithCaches UseCaches(const PlanPtr& plan, const EvalContext& eval, const CacheEntry* except = nullptr) const;
 
- private:
   using Entries = std::vector<std::shared_ptr<CacheEntry>>;
   Entries entries() const;
+  // Null unless `plan` as a whole is cached.
   std::shared_ptr<CacheEntry> Find(const PlanPtr& plan, const EvalContext& eval) const;
+
+ private:
   void RemoveIf(const std::function<bool(const CacheEntry&)>& test);
 
   const std::function<std::vector<Usage>()> ask_workers_;

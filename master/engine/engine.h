@@ -18,6 +18,7 @@ class Service;
 namespace hearth {
 
 class CacheManager;
+class CacheRecords;
 class History;
 class QueryRecord;
 struct RpcSecurity;
@@ -52,6 +53,7 @@ struct WorkerInfo {
   int64_t memory_bytes = 0;  // In use.
   int64_t cache_bytes = 0;   // In memory and on disk.
   int running_tasks = 0;
+  bool draining = false;
 };
 
 // Runs analyzed plans on the workers: uses caches, optimizes, cuts stages and schedules them. Thread-safe; calls block.
@@ -82,6 +84,7 @@ class Engine {
   Status FillCaches(const PlanPtr& plan, const QueryContext& context);
 
   CacheManager& caches();
+  CacheRecords& cache_records();
   History& history();
 
  private:
