@@ -2,6 +2,7 @@
 
 tpch       TPC-H against DuckDB and Spark: warm, with all rows fetched as Arrow
 tpcds      TPC-DS against DuckDB, cached
+events     a web shop's log against DuckDB, cached: queries unlike TPC's, each operator and each family of functions
 check      TPC-H's answers against Spark's: cached and from Parquet, embedded and on two workers
 databases  caching a MySQL and a PostgreSQL table, against their own clients and Spark
 files      reading CSV and JSON, and writing them and Parquet, against DuckDB
@@ -13,11 +14,12 @@ import argparse
 import sys
 from pathlib import Path
 
-from bench import check, data, databases, files, pipe, race, tuning
+from bench import check, data, databases, events, files, pipe, race, tuning
 
 RACES = {
     "tpch": race.tpch,
     "tpcds": race.tpcds,
+    "events": events.race,
     "check": check.check,
     "databases": databases.race,
     "files": files.race,

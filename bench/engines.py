@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import math
 import os
 import socket
 import statistics
@@ -31,8 +32,12 @@ def seconds(action: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def median_seconds(action: Callable[[], object], runs: int) -> float:
-    return statistics.median(seconds(action) for _ in range(runs))
+def median_seconds(action: Callable[[], object], runs: int, patience: float = math.inf) -> float:
+    """Starts no further run once they have taken `patience` seconds in all."""
+    times: list[float] = []
+    while len(times) < runs and sum(times) < patience:
+        times.append(seconds(action))
+    return statistics.median(times)
 
 
 def open_duckdb() -> duckdb.DuckDBPyConnection:

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import functools
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -12,6 +13,7 @@ import pyarrow as pa
 
 from bench import data, engines
 from bench.answers import Answer, difference
+from bench.digest import answer_or_digest
 from bench.report import print_table
 
 ENGINES = {
@@ -65,12 +67,12 @@ def loaded(
             result.resident_bytes = cluster.worker_memory()
 
 
-def measure(name: str, dataset: data.Dataset, args: argparse.Namespace) -> Result:
+def measure(name: str, dataset: data.Dataset, args: argparse.Namespace, patience: float = math.inf) -> Result:
     result = Result()
     with loaded(name, dataset, args.spark_url, result) as fetch:
         for query, sql in (dataset.for_duckdb() if name.startswith("duckdb") else dataset.queries).items():
-            result.answers[query] = Answer.from_arrow(fetch(sql))  # Also warms up.
-            result.seconds[query] = engines.median_seconds(functools.partial(fetch, sql), args.runs)
+            result.answers[query] = answer_or_digest(sql, fetch(sql))  # Also warms up.
+            result.seconds[query] = engines.median_seconds(functools.partial(fetch, sql), args.runs, patience)
     print(f"{name} ({ENGINES[name]}): {result.total():.2f} s", file=sys.stderr)
     return result
 
@@ -110,7 +112,7 @@ def print_results(results: dict[str, Result], queries: list[str]) -> None:
 
 def duckdb_answers(dataset: data.Dataset) -> dict[str, Answer]:
     with loaded("duckdb-parquet", dataset, None, Result()) as fetch:
-        return {query: Answer.from_arrow(fetch(sql)) for query, sql in dataset.for_duckdb().items()}
+        return {query: answer_or_digest(sql, fetch(sql)) for query, sql in dataset.for_duckdb().items()}
 
 
 def differences(dataset: data.Dataset, actual: dict[str, Answer], expected: dict[str, Answer]) -> list[str]:
@@ -124,9 +126,11 @@ def all_agree(dataset: data.Dataset, answers: dict[str, dict[str, Answer]], expe
     return not problems
 
 
-def race(dataset: data.Dataset, args: argparse.Namespace, usual_engines: list[str] = CACHED_PEERS) -> bool:
+def race(
+    dataset: data.Dataset, args: argparse.Namespace, usual_engines: list[str] = CACHED_PEERS, patience: float = math.inf
+) -> bool:
     dataset = dataset.only(args.queries)
-    results = {name: measure(name, dataset, args) for name in args.engines or usual_engines}
+    results = {name: measure(name, dataset, args, patience) for name in args.engines or usual_engines}
     print_results(results, list(dataset.queries))
     expected = results["duckdb"].answers if "duckdb" in results else duckdb_answers(dataset)
     return all_agree(dataset, {name: result.answers for name, result in results.items()}, expected)
