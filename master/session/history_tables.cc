@@ -9,7 +9,7 @@ namespace {
 constexpr std::string_view kTrafficColumns =
     "source_bytes BIGINT, shuffled_bytes BIGINT, broadcast_bytes BIGINT, spilled_bytes BIGINT";
 
-Value Milliseconds(absl::Duration time) {
+Value MillisValue(absl::Duration time) {
   return Value::Real(static_cast<double>(absl::ToInt64Microseconds(time)) / 1000);
 }
 Value Timestamp(absl::Time time) { return Value::Integer(absl::ToUnixMicros(time)); }
@@ -35,8 +35,8 @@ ResultRow TaskRow(const QueryInfo& query, const Value& run, const StageInfo& sta
   if (!query.ended && !task.ended) state = task.started ? "running" : "waiting";
   const absl::Time end = task.ended.value_or(query.ended.value_or(absl::Now()));
   return WithTraffic({Value::Integer(query.id), run, Value::Integer(stage.id), Value::Integer(task.worker),
-                      TextValue(state), task.started ? Milliseconds(*task.started - query.started) : Value(),
-                      task.started ? Milliseconds(end - *task.started) : Value(), Value::Integer(task.shuffled_rows),
+                      TextValue(state), task.started ? MillisValue(*task.started - query.started) : Value(),
+                      task.started ? MillisValue(end - *task.started) : Value(), Value::Integer(task.shuffled_rows),
                       Value::Integer(task.rows)},
                      [&](auto field) { return task.*field; });
 }
@@ -60,7 +60,7 @@ ResultTable QueriesTable(const std::vector<QueryInfoPtr>& queries) {
     for (const std::string& table : query->tables) tables.push_back(TextValue(table));
     rows.push_back(
         WithTraffic({Value::Integer(query->id), Value::Integer(query->session), TextUnlessEmpty(query->text),
-                     TextValue(NameOf(query->state)), Timestamp(query->started), Milliseconds(query->elapsed()),
+                     TextValue(NameOf(query->state)), Timestamp(query->started), MillisValue(query->elapsed()),
                      Value::Integer(query->rows), TextValue(NameOf(query->cache_use())), Value::List(std::move(tables)),
                      TextUnlessEmpty(query->signature), TextUnlessEmpty(query->error)},
                     [&](auto field) { return query->Total(field); }));
