@@ -5,6 +5,7 @@ It runs in environments/generate.yml: conda-forge's DuckDB 1.0 has both generato
 
 import argparse
 import pathlib
+import tempfile
 
 import duckdb
 
@@ -19,12 +20,14 @@ def main() -> None:
     args = parser.parse_args()
 
     (args.out / "queries").mkdir(parents=True, exist_ok=True)
-    db = duckdb.connect()
-    db.sql(f"call {GENERATORS[args.benchmark]}(sf={args.scale})")
-    for (table,) in db.sql("show tables").fetchall():
-        db.table(table).write_parquet(str(args.out / f"{table}.parquet"))
-    for number, sql in db.sql(f"from {args.benchmark}_queries()").fetchall():
-        (args.out / "queries" / f"q{number:02}.sql").write_text(sql)
+    # On disk, as TPC-H at scale 10 would take over 16 GB in memory.
+    with tempfile.TemporaryDirectory(dir=args.out) as folder, duckdb.connect(f"{folder}/tables.db") as db:
+        db.sql("set memory_limit = '4GB'")
+        db.sql(f"call {GENERATORS[args.benchmark]}(sf={args.scale})")
+        for (table,) in db.sql("show tables").fetchall():
+            db.table(table).write_parquet(str(args.out / f"{table}.parquet"))
+        for number, sql in db.sql(f"from {args.benchmark}_queries()").fetchall():
+            (args.out / "queries" / f"q{number:02}.sql").write_text(sql)
 
 
 if __name__ == "__main__":
