@@ -24,6 +24,7 @@ StatusOr<PlanPtr> MakeFast(PlanPtr plan, const EvalContext& context) {
   if (const PlanPtr filtered = FilterSharedSubplans(plan, context); filtered != plan) {
     plan = Streamline(filtered, context);
   }
+  if (const PlanPtr cascaded = CascadeGroupingSets(plan); cascaded != plan) plan = Streamline(cascaded, context);
   plan = PruneColumns(InlineSingleUses(OrderJoins(plan, context)));
   return InformScans(FinishJoins(ApplyLocalRules(plan)));
 }

@@ -30,6 +30,9 @@ PlanPtr PruneColumns(const PlanPtr& plan);
 // Rules that look at a node and its inputs: merged projections, limits, needless sorts, empty inputs.
 PlanPtr ApplyLocalRules(const PlanPtr& plan);
 
+// Makes the coarser of an aggregate's grouping sets from the groups of finer ones.
+PlanPtr CascadeGroupingSets(const PlanPtr& plan);
+
 // Chooses the order and the build sides of joins, and aggregates below them where that pays.
 PlanPtr OrderJoins(const PlanPtr& plan, const EvalContext& context);
 

@@ -13,6 +13,17 @@ bool IsComparison(std::string_view name) {
 
 bool IsArithmetic(std::string_view name) { return name == "add" || name == "subtract" || name == "multiply"; }
 
+// A divisor of at least 1 in size makes no number larger. One spare digit allows for rounding up.
+bool DivisionCannotFail(const Expr& call) {
+  const Type &dividend = call.args[0]->type, &divisor = call.args[1]->type;
+  const Value& by = call.args[1]->value;
+  if (!call.args[1]->is_literal() || by.is_null()) return false;
+  if (call.type.IsReal()) return divisor.IsReal() && by.real() != 0;
+  if (!call.type.Is(TypeId::kDecimal) || !dividend.Is(TypeId::kDecimal) || !divisor.IsExactNumeric()) return false;
+  const int spare_digits = call.type.precision() - call.type.scale() - (dividend.precision() - dividend.scale());
+  return by.integer() >= PowerOfTen(divisor.scale()) && spare_digits >= (call.type.scale() < dividend.scale());
+}
+
 bool CallCannotFail(const Expr& call) {
   static constexpr std::string_view kSafe[] = {"and",   "or",    "not",        "isnull",    "isnotnull", "<=>",
                                                "in",    "case",  "coalesce",   "substring", "year",      "month",
@@ -24,6 +35,7 @@ bool CallCannotFail(const Expr& call) {
   if (IsArithmetic(call.name)) {
     return call.type.IsReal() || (call.type.Is(TypeId::kDecimal) && call.type.precision() < Type::kMaxPrecision);
   }
+  if (call.name == "divide") return DivisionCannotFail(call);
   if (call.name == "like") return call.args[1]->is_literal();
   return IsComparison(call.name) || std::ranges::contains(kSafe, call.name);
 }
