@@ -18,13 +18,10 @@ std::shared_ptr<Column> NewColumn(Storage storage, size_t size, Buffer nulls) {
 // A copy of `data` in which NULL rows repeat a real value, so that they do not widen the range.
 Buffer FillNullSlots(size_t size, int width, const Buffer& data, const uint8_t* nulls) {
   Buffer filled = Buffer::Allocate(size * width);
-  VisitWidth(width, [&]<typename T>(T) {
-    const T* in = data.data<T>();
-    T* out = filled.data<T>();
-    const auto* first = static_cast<const uint8_t*>(std::memchr(nulls, 0, size));
-    const T filler = first ? in[first - nulls] : 0;
-    for (size_t i = 0; i < size; ++i) out[i] = nulls[i] ? filler : in[i];
-  });
+  const auto* first = static_cast<const uint8_t*>(std::memchr(nulls, 0, size));
+  const Int128 filler =
+      first ? VisitWidth(width, [&]<typename T>(T) -> Int128 { return data.data<T>()[first - nulls]; }) : 0;
+  Simd().fill_masked(data.data(), width, nulls, size, filler, filled.data());
   return filled;
 }
 

@@ -7,6 +7,11 @@
 #include "common/column/hash.h"
 
 namespace hearth {
+namespace {
+
+constexpr size_t kRunRows = 128;
+
+}  // namespace
 
 void HashIndex::Reserve(size_t keys) {
   if (2 * keys < slots_.size()) return;
@@ -39,16 +44,34 @@ RowIndex StringTable::Insert(std::string_view text) {
 
 RowIndex StringTable::Find(std::string_view text) const { return Find(text, HashText(text)); }
 
+// Finding a string reads its slot, its offsets and its characters, each of which says where the next is. Doing one
+// step for a whole run of rows lets the cache misses overlap.
+void StringTable::HashAndPrefetch(const Column& column, size_t begin, std::span<uint64_t> hashes) const {
+  constexpr size_t kFitInCache = 1 << 13;
+  for (size_t i = 0; i < hashes.size(); ++i) index_.Prefetch(hashes[i] = HashText(column.FlatTextAt(begin + i)));
+  if (size() < kFitInCache) return;
+  RowIndex likely[kRunRows];
+  for (size_t i = 0; i < hashes.size(); ++i) __builtin_prefetch(&offsets_[likely[i] = index_.Guess(hashes[i])]);
+  for (size_t i = 0; i < hashes.size(); ++i) __builtin_prefetch(characters_.data() + offsets_[likely[i]]);
+}
+
 void StringTable::Insert(const Column& column, RowIndex* ids) {
-  ForEachHashedGrowing(
-      index_, column.size, [&](size_t row) { return HashText(column.FlatTextAt(row)); },
-      [&](size_t row, uint64_t hash) { ids[row] = Insert(column.FlatTextAt(row), hash); });
+  uint64_t hashes[kRunRows];
+  for (size_t begin = 0; begin < column.size; begin += kRunRows) {
+    const size_t count = std::min(kRunRows, column.size - begin);
+    index_.Reserve(size() + count);
+    HashAndPrefetch(column, begin, {hashes, count});
+    for (size_t i = 0; i < count; ++i) ids[begin + i] = Insert(column.FlatTextAt(begin + i), hashes[i]);
+  }
 }
 
 void StringTable::Find(const Column& column, RowIndex* ids) const {
-  ForEachHashed(
-      index_, 0, column.size, [&](size_t row) { return HashText(column.FlatTextAt(row)); },
-      [&](size_t row, uint64_t hash) { ids[row] = Find(column.FlatTextAt(row), hash); });
+  uint64_t hashes[kRunRows];
+  for (size_t begin = 0; begin < column.size; begin += kRunRows) {
+    const size_t count = std::min(kRunRows, column.size - begin);
+    HashAndPrefetch(column, begin, {hashes, count});
+    for (size_t i = 0; i < count; ++i) ids[begin + i] = Find(column.FlatTextAt(begin + i), hashes[i]);
+  }
 }
 
 ColumnPtr StringTable::ToColumn() const {

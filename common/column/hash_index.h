@@ -18,6 +18,11 @@ class HashIndex {
   // Makes room for so many keys in all. Insert relies on it.
   void Reserve(size_t keys);
   void Prefetch(uint64_t hash) const { __builtin_prefetch(&slots_[hash >> shift_]); }
+  // The number that a key with this hash most likely has, or 0. For prefetching.
+  RowIndex Guess(uint64_t hash) const {
+    const uint64_t slot = slots_[hash >> shift_];
+    return (static_cast<RowIndex>(slot) - 1) & -RowIndex((slot != 0) & (((slot ^ hash) & kTagBits) == 0));
+  }
 
   template <typename Matches>
   RowIndex Find(uint64_t hash, const Matches& matches) const {
@@ -65,6 +70,7 @@ class StringTable {
  private:
   RowIndex Insert(std::string_view text, uint64_t hash);
   RowIndex Find(std::string_view text, uint64_t hash) const;
+  void HashAndPrefetch(const Column& column, size_t begin, std::span<uint64_t> hashes) const;
   std::string_view At(RowIndex id) const {
     return {characters_.data() + offsets_[id], offsets_[id + 1] - offsets_[id]};
   }
@@ -73,28 +79,5 @@ class StringTable {
   Array<Offset> offsets_;
   Array<char> characters_;
 };
-
-// Hashes a run of rows and prefetches their slots before visiting any, so that the cache misses overlap.
-template <typename Hash, typename Visitor>
-void ForEachHashed(const HashIndex& index, size_t begin, size_t end, const Hash& hash, const Visitor& visit) {
-  constexpr size_t kRun = 64;
-  uint64_t hashes[kRun];
-  for (; begin < end; begin += kRun) {
-    const size_t count = end - begin < kRun ? end - begin : kRun;
-    for (size_t i = 0; i < count; ++i) index.Prefetch(hashes[i] = hash(begin + i));
-    for (size_t i = 0; i < count; ++i) visit(begin + i, hashes[i]);
-  }
-}
-
-// The same for a visitor that inserts. Room is made a little at a time, so that few keys keep a small table.
-template <typename Hash, typename Visitor>
-void ForEachHashedGrowing(HashIndex& index, size_t rows, const Hash& hash, const Visitor& visit) {
-  constexpr size_t kStep = 512;
-  for (size_t begin = 0; begin < rows; begin += kStep) {
-    const size_t count = rows - begin < kStep ? rows - begin : kStep;
-    index.Reserve(index.size() + count);
-    ForEachHashed(index, begin, begin + count, hash, visit);
-  }
-}
 
 }  // namespace hearth

@@ -152,12 +152,7 @@ Buffer CombinedNulls(std::span<const ColumnPtr> columns) {
 
 ColumnPtr ZeroUnderNulls(const Column& column) {
   Buffer data = Buffer::Allocate(column.size * column.width);
-  VisitWidth(column.width, [&]<typename T>(T) {
-    const T* in = column.data.data<T>();
-    const uint8_t* nulls = column.nulls.data();
-    T* out = data.data<T>();
-    for (size_t i = 0, n = column.size; i < n; ++i) out[i] = nulls[i] ? 0 : in[i];
-  });
+  Simd().fill_masked(column.data.data(), column.width, column.nulls.data(), column.size, 0, data.data());
   return MakeIntegers(column.size, column.width, column.range.Union({}), std::move(data), column.nulls);
 }
 

@@ -1,5 +1,7 @@
 #include "common/memory/buffer.h"
 
+#include <sys/mman.h>
+
 #include <new>
 
 #include "common/memory/budget.h"
@@ -7,7 +9,13 @@
 namespace hearth {
 namespace {
 
-constexpr size_t kAlignment = 64;
+constexpr size_t kAlignment = 64, kHugePage = 2 << 20;
+
+// Large tables are read at random, and with small pages each read would also miss the cache of addresses.
+void AskForHugePages(uint8_t* data, size_t bytes) {
+  const size_t skipped = -reinterpret_cast<uintptr_t>(data) % kHugePage;
+  madvise(data + skipped, (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
 
 // Puts the payload behind shared_ptr's control block, so that a buffer is one allocation.
 template <typename T>
@@ -42,6 +50,7 @@ struct TrailingAllocator {
 Buffer Buffer::Allocate(size_t bytes) {
   uint8_t* payload = nullptr;
   std::shared_ptr<uint8_t> owner = std::allocate_shared<uint8_t>(TrailingAllocator<uint8_t>(bytes, &payload));
+  if (bytes >= 2 * kHugePage) AskForHugePages(payload, bytes);
   return Adopt(std::shared_ptr<uint8_t>(std::move(owner), payload), bytes);
 }
 

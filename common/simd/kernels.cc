@@ -127,6 +127,16 @@ void Compress(const void* in, int width, const uint8_t* mask, size_t n, void* ou
   });
 }
 
+void FillMasked(const void* in, int width, const uint8_t* mask, size_t n, Int128 filler, void* out) {
+  ForWidth(width, [&]<typename U>(auto, U) {
+    const U* HWY_RESTRICT values = static_cast<const U*>(in);
+    U* HWY_RESTRICT result = static_cast<U*>(out);
+    const uint8_t* HWY_RESTRICT marks = mask;
+    const U fill = static_cast<U>(filler);
+    for (size_t i = 0, count = n; i < count; ++i) result[i] = values[i] ^ ((values[i] ^ fill) & U(-U{marks[i]}));
+  });
+}
+
 void MaskToRows(const uint8_t* mask, size_t n, size_t count, uint32_t* out) {
 #if HWY_TARGET <= HWY_AVX2 && HWY_ARCH_X86
   // Where few are set, walking the bits is faster. Steps of four rarely repeat, and so are rarely mispredicted.
@@ -375,6 +385,7 @@ SimdKernels MakeKernels() {
           .min_max = MinMax,
           .gather = Gather,
           .compress = Compress,
+          .fill_masked = FillMasked,
           .arithmetic = Arithmetic,
           .multiply_add = MultiplyAdd,
           .real_arithmetic = RealArithmetic,

@@ -27,6 +27,9 @@ struct SimdKernels {
   // Keeps the values where `mask` is set.
   void (*compress)(const void* in, int width, const uint8_t* mask, size_t n, void* out);
 
+  // Replaces the values where `mask` is set.
+  void (*fill_masked)(const void* in, int width, const uint8_t* mask, size_t n, Int128 filler, void* out);
+
   void (*arithmetic)(ArithmeticOp op, const void* a, const void* b, int width, size_t n, void* out);
   void (*multiply_add)(const void* in, int width, size_t n, Int128 factor, Int128 addend, void* out);
   void (*real_arithmetic)(ArithmeticOp op, const double* a, const double* b, size_t n, double* out);

@@ -45,7 +45,7 @@ class AggregateSink : public Sink {
     std::ranges::sort(lanes, std::greater(), &Groups::size);
     for (size_t owner = 0; owner < lanes.size(); ++owner) {
       for (size_t other = owner + 1; other < lanes.size(); ++other)
-        HEARTH_RETURN_IF_ERROR(lanes[owner]->Absorb(*lanes[other], pool));
+        HEARTH_RETURN_IF_ERROR(lanes[owner]->Absorb(*lanes[other], other + 1 == lanes.size(), pool));
     }
     return lanes;
   }

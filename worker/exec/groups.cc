@@ -13,6 +13,18 @@ size_t BytesInTable(const Batch& keys) {
   return 2 * FlatBytes(keys) + kSlotBytes * keys.rows;
 }
 
+// Each row's group, of `count` in all, and then its arguments.
+Batch Pairs(Rows groups, size_t count, std::span<const ColumnPtr> args) {
+  const Range range{0, static_cast<Int128>(count - 1)};
+  Batch pairs{
+      {MakeIntegers(groups.size(), sizeof(RowIndex), range, Buffer::CopyOf(groups.data(), groups.size_bytes()))},
+      groups.size()};
+  pairs.columns.append_range(args);
+  return pairs;
+}
+
+Rows GroupsOf(const Batch& pairs) { return {pairs.columns[0]->data.data<RowIndex>(), pairs.rows}; }
+
 bool KeepsValues(const Expr& call) {
   constexpr std::string_view kKeeping[] = {"collect_list", "array_agg",  "listagg",
                                            "string_agg",   "percentile", "median"};
@@ -51,7 +63,7 @@ Status Groups::Add(const Batch& batch) {
       open_keys_.push_back(Compact(new_rows_.size() == batch.rows ? keys : Take(keys, new_rows_)));
       open_rows_ += new_rows_.size();
       kept_bytes_ += BytesInTable(open_keys_.back());
-      if (2 * open_rows_ > kBatchRows) CloseChunk();
+      if (2 * open_rows_ > kBatchRows) Seal();
     }
   } else if (zeros_.size() < batch.rows) {
     zeros_.Resize(batch.rows, 0);
@@ -80,20 +92,15 @@ Status Groups::Update(Call& call, std::span<const ColumnPtr> args, Rows groups) 
   if (groups.empty()) return OkStatus();
   if (call.keeps_values && !call.seen) kept_bytes_ += FlatBytes(*args[0]);
   if (!call.seen) return call.accumulator->Update(args, groups);
-  const Range range{0, static_cast<Int128>(size_ - 1)};
-  Batch pairs{
-      {MakeIntegers(groups.size(), sizeof(RowIndex), range, Buffer::CopyOf(groups.data(), groups.size_bytes()))},
-      groups.size()};
-  pairs.columns.insert(pairs.columns.end(), args.begin(), args.end());
+  const Batch pairs = Pairs(groups, size_, args);
   call.seen->Insert(pairs.columns, new_rows_);
   if (new_rows_.empty()) return OkStatus();
   const Batch& fresh = call.seen_rows.emplace_back(Compact(Take(pairs, new_rows_)));
   kept_bytes_ += BytesInTable(fresh);
-  return call.accumulator->Update(std::span(fresh.columns).subspan(1),
-                                  Rows(fresh.columns[0]->data.data<RowIndex>(), fresh.rows));
+  return call.accumulator->Update(std::span(fresh.columns).subspan(1), GroupsOf(fresh));
 }
 
-void Groups::CloseChunk() {
+void Groups::Seal() {
   if (open_rows_ == 0) return;
   chunks_.push_back({size_ - open_rows_, Concatenate(open_keys_), Selection(open_rows_)});
   open_keys_.clear();
@@ -107,9 +114,7 @@ void Groups::ForgetDistinctValues() {
   }
 }
 
-void Groups::Seal() { CloseChunk(); }
-
-Status Groups::Absorb(Groups& other, ThreadPool& pool) {
+Status Groups::Absorb(Groups& other, bool is_last, ThreadPool& pool) {
   std::vector<Array<RowIndex>> from(other.chunks_.size()), to(other.chunks_.size());
   HEARTH_RETURN_IF_ERROR(pool.ForEach(other.chunks_.size(), [&](size_t i, int) {
     KeyChunk& chunk = other.chunks_[i];
@@ -132,7 +137,7 @@ Status Groups::Absorb(Groups& other, ThreadPool& pool) {
     if (!calls_[i].seen) continue;
     Array<RowIndex> own_group(other.size_, kNotFound);
     for (size_t j = 0; j < from[0].size(); ++j) own_group[from[0][j]] = to[0][j];
-    HEARTH_RETURN_IF_ERROR(AbsorbDistinct(calls_[i], other.calls_[i], own_group));
+    HEARTH_RETURN_IF_ERROR(AbsorbDistinct(calls_[i], other.calls_[i], own_group, is_last, pool));
   }
   return pool.ForEach(calls_.size(), [&](size_t i, int) {
     return calls_[i].seen ? OkStatus() : calls_[i].accumulator->Merge(*other.calls_[i].accumulator, from[0], to[0]);
@@ -140,14 +145,26 @@ Status Groups::Absorb(Groups& other, ThreadPool& pool) {
 }
 
 // Results cannot be merged, as both sides may have counted a value. The other side's values are offered again.
-Status Groups::AbsorbDistinct(Call& call, const Call& other, const Array<RowIndex>& own_group) {
-  for (const Batch& pairs : other.seen_rows) {
+Status Groups::AbsorbDistinct(Call& call, const Call& other, const Array<RowIndex>& own_group, bool is_last,
+                              ThreadPool& pool) {
+  std::vector<Batch> unseen(other.seen_rows.size());
+  HEARTH_RETURN_IF_ERROR(pool.ForEach(unseen.size(), [&](size_t index, int) {
+    const Batch& pairs = other.seen_rows[index];
     Array<RowIndex> groups(pairs.rows);
-    for (size_t i = 0; i < pairs.rows; ++i) groups[i] = own_group[pairs.columns[0]->data.data<RowIndex>()[i]];
+    std::ranges::transform(GroupsOf(pairs), groups.begin(), [&](RowIndex group) { return own_group[group]; });
     const Selection moved = FoundRows(groups);
+    if (moved.count() == 0) return OkStatus();
     KeepRows(moved, groups);
-    const Batch args = moved.Apply(pairs);
-    HEARTH_RETURN_IF_ERROR(Update(call, std::span(args.columns).subspan(1), groups));
+    const Batch args = moved.Apply(Batch{Columns(pairs.columns.begin() + 1, pairs.columns.end())});
+    const Batch renumbered = Pairs(groups, size_, args.columns);
+    unseen[index] = FoundRows(call.seen->Find(renumbered.columns)).Complement().Apply(renumbered);
+    return OkStatus();
+  }));
+  for (const Batch& pairs : unseen) {
+    if (pairs.rows == 0) continue;
+    const auto args = std::span(pairs.columns).subspan(1);
+    HEARTH_RETURN_IF_ERROR(is_last ? call.accumulator->Update(args, GroupsOf(pairs))
+                                   : Update(call, args, GroupsOf(pairs)));
   }
   return OkStatus();
 }

@@ -20,10 +20,10 @@ class Groups {
   Status Add(const Batch& batch);
   // For when no value that DISTINCT has counted can come again.
   void ForgetDistinctValues();
-  // After the last Add.
+  // Ends a chunk. Needed after the last Add.
   void Seal();
-  // Takes over those groups of `other` that are here too. Both must be sealed.
-  Status Absorb(Groups& other, ThreadPool& pool);
+  // Takes over those groups of `other` that are here too. Both must be sealed. None may follow one that `is_last`.
+  Status Absorb(Groups& other, bool is_last, ThreadPool& pool);
 
   size_t chunks() const { return chunks_.size(); }
   // Some of the groups that were not taken over: their keys, and then their results.
@@ -46,8 +46,8 @@ class Groups {
 
   explicit Groups(size_t keys) : key_count_(keys), table_(keys) {}
   Status Update(Call& call, std::span<const ColumnPtr> args, Rows groups);
-  Status AbsorbDistinct(Call& call, const Call& other, const Array<RowIndex>& own_group);
-  void CloseChunk();
+  Status AbsorbDistinct(Call& call, const Call& other, const Array<RowIndex>& own_group, bool is_last,
+                        ThreadPool& pool);
 
   size_t key_count_;
   GroupTable table_;

@@ -1,9 +1,11 @@
 // The accumulators of COUNT and SUM.
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "common/column/reshape.h"
+#include "common/column/selection.h"
 #include "common/simd/kernels.h"
 #include "worker/exec/accumulators.h"
 
@@ -43,6 +45,21 @@ class Count : public Accumulator {
   Array<int64_t> counts_;
 };
 
+// Where most values are NULL, as under CASE WHEN, picking out the others costs less than adding zeros.
+void DropNullsIfMany(ColumnPtr& values, Rows& groups, Array<RowIndex>& storage) {
+  if (!values->nulls) return;
+  const Selection nulls = Selection::FromMask(values->nulls, values->size);
+  if (2 * nulls.count() < nulls.total()) return;
+  const Selection present = nulls.Complement();
+  auto bare = std::make_shared<Column>(*values);
+  bare->nulls = {};
+  values = present.Apply(bare);
+  storage.Resize(present.count());
+  if (present.count() > 0)
+    Simd().compress(groups.data(), sizeof(RowIndex), present.mask().data(), groups.size(), storage.data());
+  groups = storage;
+}
+
 // Which groups have had no value yet, so that their sum is NULL.
 class EmptyGroups {
  public:
@@ -54,7 +71,9 @@ class EmptyGroups {
     if (!next) return;
     uint8_t* empty = empty_.data();
     if (const uint8_t* nulls = values.nulls.data()) {
-      for (size_t i = 0; i < groups.size(); ++i) empty[groups[i]] &= nulls[i];
+      // A NULL writes into the padding, so that no row waits to read what the one before wrote.
+      const RowIndex nowhere = empty_.size();
+      for (size_t i = 0; i < groups.size(); ++i) empty[groups[i] + (-RowIndex{nulls[i]} & (nowhere - groups[i]))] = 0;
     } else {
 #pragma GCC unroll 4
       for (const RowIndex group : groups) empty[group] = 0;
@@ -80,13 +99,18 @@ class RealSum : public Accumulator {
   }
 
   Status Update(std::span<const ColumnPtr> args, Rows groups) override {
-    const ColumnPtr column = Flatten(args[0]);
+    ColumnPtr column = Flatten(args[0]);
+    Array<RowIndex> kept;
+    DropNullsIfMany(column, groups, kept);
     empty_.Update(*column, groups);
     const double* values = column->data.data<double>();
     const uint8_t* nulls = column->nulls.data();
     double* sums = sums_.data();
     if (nulls) {
-      for (size_t i = 0; i < groups.size(); ++i) sums[groups[i]] += nulls[i] ? 0.0 : values[i];
+      // Masking the bits leaves no branch to mispredict.
+      const uint64_t* bits = column->data.data<uint64_t>();
+      for (size_t i = 0; i < groups.size(); ++i)
+        sums[groups[i]] += std::bit_cast<double>(bits[i] & (uint64_t{nulls[i]} - 1));
     } else if (sums_.size() == 1) {
       // In order, as Spark adds them, so that a small input gives the same last digit.
       double sum = sums[0];
@@ -129,6 +153,9 @@ class ExactSum : public Accumulator {
 
   Status Update(std::span<const ColumnPtr> args, Rows groups) override {
     ColumnPtr column = Flatten(args[0]);
+    Array<RowIndex> kept;
+    DropNullsIfMany(column, groups, kept);
+    if (groups.empty()) return OkStatus();
     empty_.Update(*column, groups);
     if (column->nulls) column = ZeroUnderNulls(*column);
     const Int128 largest = column->range.FitsIn<int64_t>() ? std::max(-column->range.min, column->range.max) : kLimit;

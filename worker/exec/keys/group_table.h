@@ -1,6 +1,6 @@
 #pragma once
 
-#include "worker/exec/keys/key_layout.h"
+#include "worker/exec/keys/word_table.h"
 
 namespace hearth {
 

@@ -2,7 +2,7 @@
 
 #include "common/column/selection.h"
 #include "common/simd/kernels.h"
-#include "worker/exec/keys/key_layout.h"
+#include "worker/exec/keys/word_table.h"
 
 namespace hearth {
 

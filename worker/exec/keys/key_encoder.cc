@@ -7,6 +7,7 @@
 #include "common/column/compare.h"
 #include "common/column/hash.h"
 #include "common/column/reshape.h"
+#include "common/simd/kernels.h"
 
 namespace hearth {
 namespace {
@@ -80,10 +81,7 @@ ColumnPtr FillNullSlots(const ColumnPtr& column, const Buffer& nulls, int64_t va
   const Range range = column->range.Union({value, value});
   const ColumnPtr wide = WithWidth(column, range.Width());
   Buffer data = Buffer::Allocate(wide->size * wide->width);
-  VisitWidth(wide->width, [&]<typename T>(T) {
-    std::transform(nulls.data(), nulls.data() + wide->size, wide->data.data<T>(), data.data<T>(),
-                   [filler = static_cast<T>(value)](uint8_t is_null, T own) { return is_null ? filler : own; });
-  });
+  Simd().fill_masked(wide->data.data(), wide->width, nulls.data(), wide->size, value, data.data());
   return MakeIntegers(wide->size, wide->width, range, std::move(data));
 }
 

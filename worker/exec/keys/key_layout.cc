@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "common/column/hash.h"
 #include "common/column/integer_set.h"
 #include "common/simd/kernels.h"
 
@@ -17,28 +16,6 @@ Range Widen(Range range, int bits) {
   if (range.min >= 0 && range.max <= span) min = 0;
   min = std::clamp<Int128>(min, INT64_MIN, INT64_MAX - span);
   return {min, min + span};
-}
-
-// Calls `run` with functions that hash a row and compare it with a known key, specialised for one word.
-template <typename Run>
-void WithKeyAccess(const KeyWords& keys, const KeyWords& known, const Run& run) {
-  if (keys.size() == 1) {
-    const uint64_t* words = keys[0].data();
-    return run([words](size_t row) { return HashWord(words[row]); },
-               [words, &all = known[0]](size_t row, RowIndex id) { return all[id] == words[row]; });
-  }
-  run(
-      [&](size_t row) {
-        uint64_t hash = 0;
-        for (const Array<uint64_t>& words : keys) hash = CombineHashes(hash, words[row]);
-        return hash;
-      },
-      [&](size_t row, RowIndex id) {
-        for (size_t word = 0; word < keys.size(); ++word) {
-          if (known[word][id] != keys[word][row]) return false;
-        }
-        return true;
-      });
 }
 
 }  // namespace
@@ -122,25 +99,6 @@ KeyParts KeyLayout::Unpack(const KeyWords& words) const {
     parts.push_back(MakeIntegers(packed.size(), sizeof(uint64_t), slot.range, values.Release()));
   }
   return parts;
-}
-
-void WordTable::Insert(const KeyWords& keys, KeyWords& known, RowIndex* ids, Array<RowIndex>& new_rows) {
-  WithKeyAccess(keys, known, [&](const auto& hash_of, const auto& equal) {
-    ForEachHashedGrowing(index_, keys[0].size(), hash_of, [&](size_t row, uint64_t hash) {
-      ids[row] = index_.Insert(hash, [&](RowIndex id) { return equal(row, id); });
-      if (ids[row] < known[0].size()) return;
-      for (size_t word = 0; word < keys.size(); ++word) known[word].Push(keys[word][row]);
-      new_rows.Push(row);
-    });
-  });
-}
-
-void WordTable::Find(const KeyWords& keys, const KeyWords& known, RowIndex* ids) const {
-  WithKeyAccess(keys, known, [&](const auto& hash_of, const auto& equal) {
-    ForEachHashed(index_, 0, keys[0].size(), hash_of, [&](size_t row, uint64_t hash) {
-      ids[row] = index_.Find(hash, [&](RowIndex id) { return equal(row, id); });
-    });
-  });
 }
 
 }  // namespace hearth

@@ -43,16 +43,4 @@ class KeyLayout {
   int bits_ = 0;
 };
 
-// Numbers distinct packed keys from 0, in order of arrival, by hashing.
-class WordTable {
- public:
-  // `known` holds the distinct keys so far; those that are new are added to it, and their rows to `new_rows`.
-  void Insert(const KeyWords& keys, KeyWords& known, RowIndex* ids, Array<RowIndex>& new_rows);
-  void Find(const KeyWords& keys, const KeyWords& known, RowIndex* ids) const;
-  void Reserve(size_t keys) { index_.Reserve(keys); }
-
- private:
-  HashIndex index_;
-};
-
 }  // namespace hearth
