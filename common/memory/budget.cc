@@ -1,31 +1,58 @@
 #include "common/memory/budget.h"
 
 #include <atomic>
+#include <chrono>
+#include <exception>
 #include <limits>
 #include <mutex>
 #include <new>
+#include <thread>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "common/memory/query_scope.h"
 
 namespace hearth {
 namespace {
 
 // Threads settle up in steps of this size, so that they do not fight over one counter.
 constexpr int64_t kStep = 1 << 20;
+// A query that has to stop may still need small allocations to tidy up.
+constexpr size_t kSmallestRefused = 16 << 10;
+// A query that was stopped for its memory normally lets go of it within milliseconds.
+constexpr auto kLongestWait = std::chrono::seconds(10);
 
 std::atomic<int64_t> in_use = 0;
 std::atomic<int64_t> limit = std::numeric_limits<int64_t>::max();
 std::mutex reclaim_mutex;
 std::function<void(int64_t)> reclaim_memory;
 
-struct Unsettled {
-  int64_t bytes = 0;
-  ~Unsettled() { in_use += std::exchange(bytes, 0); }
+struct ThreadState {
+  int64_t unsettled = 0;
+  int64_t unsettled_by_owner = 0;
+  int64_t released = 0;  // Net, and of meaning only as a difference while reclaiming.
+  int64_t settled_by_owners = 0;
+  QueryOwner owner;
+  uint64_t payer = 0;
+  bool reclaiming = false;
+
+  void Settle() {
+    in_use += std::exchange(unsettled, 0);
+    SettleWithOwner();
+  }
+  void SettleWithOwner() {
+    const int64_t owed = std::exchange(unsettled_by_owner, 0);
+    settled_by_owners += owed;
+    if (owed != 0 && owner.account) owner.account->Add(owed);
+  }
+  void WorkFor(QueryOwner next) {
+    SettleWithOwner();
+    owner = next;
+    payer = next.account ? next.account->id() : 0;
+  }
+  ~ThreadState() { Settle(); }
 };
-thread_local Unsettled unsettled;
-thread_local bool reclaiming = false;
-thread_local int64_t released = 0;  // Net, and of meaning only as a difference while reclaiming.
+thread_local ThreadState thread;
 
 // Counts the bytes only if they fit, so that a request that is refused cannot make another thread's fail.
 bool TryCharge(int64_t bytes) {
@@ -40,14 +67,27 @@ bool ReclaimAndCharge(int64_t bytes) {
   const std::lock_guard lock(reclaim_mutex);
   for (bool progress = reclaim_memory != nullptr; !TryCharge(bytes);) {
     if (!progress) return false;
-    const int64_t before = released;
-    reclaiming = true;
-    const absl::Cleanup done = [] { reclaiming = false; };
+    const int64_t before = thread.released;
+    const QueryScope nobody({});
+    thread.reclaiming = true;
+    const absl::Cleanup done = [] { thread.reclaiming = false; };
     reclaim_memory(in_use + bytes - limit + limit / 16);
-    in_use += std::exchange(unsettled.bytes, 0);
-    progress = released > before;
+    thread.Settle();
+    progress = thread.released > before;
   }
   return true;
+}
+
+// When nothing more can move to disk, the query that holds most has to go.
+[[gnu::noinline]] void ChargeUnderPressure(int64_t bytes) {
+  const auto deadline = std::chrono::steady_clock::now() + kLongestWait;
+  while (!ReclaimAndCharge(bytes)) {
+    if (thread.owner.stopped() || std::chrono::steady_clock::now() > deadline ||
+        !MemoryAccount::StopGreediest(thread.owner.account, bytes)) {
+      throw std::bad_alloc();
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
 }
 
 }  // namespace
@@ -59,25 +99,43 @@ void SetMemoryLimit(int64_t bytes, std::function<void(int64_t)> reclaim) {
 }
 
 int64_t MemoryLimit() { return limit; }
-int64_t MemoryInUse() { return in_use + unsettled.bytes; }
+int64_t MemoryInUse() { return in_use + thread.unsettled; }
+int64_t ChargedOnThisThread() { return thread.settled_by_owners + thread.unsettled_by_owner; }
+uint64_t CurrentPayer() { return thread.payer; }
 
 void ChargeMemory(size_t bytes) {
   if (bytes > static_cast<size_t>(limit.load(std::memory_order_relaxed))) throw std::bad_alloc();
-  const int64_t owed = unsettled.bytes + bytes;
+  ThreadState& self = thread;
+  if (bytes >= kSmallestRefused && self.owner.stopped() && std::uncaught_exceptions() == 0) throw std::bad_alloc();
+  const int64_t owed = self.unsettled + bytes;
   // Moving data to disk may itself need a little memory.
-  if (owed < kStep || reclaiming) {
-    unsettled.bytes = owed;
-    released -= bytes;
-    return;
+  if (owed < kStep || self.reclaiming) {
+    self.unsettled = owed;
+    self.released -= bytes;
+  } else {
+    self.Settle();
+    if (!TryCharge(bytes)) ChargeUnderPressure(bytes);
   }
-  in_use += std::exchange(unsettled.bytes, 0);
-  if (!TryCharge(bytes) && !ReclaimAndCharge(bytes)) throw std::bad_alloc();
+  if ((self.unsettled_by_owner += bytes) >= kStep) self.SettleWithOwner();
 }
 
-void ReleaseMemory(size_t bytes) noexcept {
-  released += bytes;
-  unsettled.bytes -= bytes;
-  if (unsettled.bytes < -kStep) in_use += std::exchange(unsettled.bytes, 0);
+void ReleaseMemory(size_t bytes) noexcept { ReleaseMemory(bytes, thread.payer); }
+
+void ReleaseMemory(size_t bytes, uint64_t payer) noexcept {
+  ThreadState& self = thread;
+  if (payer == self.payer) {
+    self.unsettled_by_owner -= bytes;
+  } else if (payer != 0) {
+    MemoryAccount::Credit(payer, bytes);
+  }
+  self.released += bytes;
+  self.unsettled -= bytes;
+  if (self.unsettled < -kStep) self.Settle();
 }
+
+// These are here because each allocation reads what they set.
+QueryScope::QueryScope(QueryOwner owner) : outer_(thread.owner) { thread.WorkFor(owner); }
+QueryScope::~QueryScope() { thread.WorkFor(outer_); }
+QueryOwner QueryScope::Current() { return thread.owner; }
 
 }  // namespace hearth

@@ -13,8 +13,17 @@ void SetMemoryLimit(int64_t bytes, std::function<void(int64_t bytes)> reclaim = 
 int64_t MemoryLimit();
 // Off by at most a megabyte for each thread.
 int64_t MemoryInUse();
-// Throws std::bad_alloc, and counts nothing, if the limit is passed even after reclaiming.
+// Counts the bytes, also for the query that this thread works for. Throws std::bad_alloc, and counts nothing, if that
+// query has to stop, or if the limit is passed even after reclaiming and no other query holds more.
 void ChargeMemory(size_t bytes);
+// For bytes that this thread's query was charged.
 void ReleaseMemory(size_t bytes) noexcept;
+
+// What this thread has charged to its queries, less what it has released. Of meaning only as a difference.
+int64_t ChargedOnThisThread();
+
+// Who is charged on this thread, for memory that may outlive its query or be freed by another.
+uint64_t CurrentPayer();
+void ReleaseMemory(size_t bytes, uint64_t payer) noexcept;
 
 }  // namespace hearth

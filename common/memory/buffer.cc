@@ -23,10 +23,12 @@ struct TrailingAllocator {
   using value_type = T;
   size_t bytes;
   uint8_t** payload;
+  uint64_t payer;
 
-  TrailingAllocator(size_t bytes, uint8_t** payload) : bytes(bytes), payload(payload) {}
+  TrailingAllocator(size_t bytes, uint8_t** payload) : bytes(bytes), payload(payload), payer(CurrentPayer()) {}
   template <typename U>
-  TrailingAllocator(const TrailingAllocator<U>& other) : bytes(other.bytes), payload(other.payload) {}
+  TrailingAllocator(const TrailingAllocator<U>& other)
+      : bytes(other.bytes), payload(other.payload), payer(other.payer) {}
 
   T* allocate(size_t) {
     ChargeMemory(bytes);
@@ -40,7 +42,7 @@ struct TrailingAllocator {
     return static_cast<T*>(block);
   }
   void deallocate(T* block, size_t) {
-    ReleaseMemory(bytes);
+    ReleaseMemory(bytes, payer);
     ::operator delete(block);
   }
 };

@@ -12,6 +12,7 @@
 
 // Absent from programs that leave allocation to the C library.
 extern "C" [[gnu::weak]] void mi_collect(bool force);
+extern "C" [[gnu::weak]] void mi_thread_init();
 
 namespace hearth {
 namespace {
@@ -47,17 +48,20 @@ Buffer AllocateLasting(size_t bytes) {
   uint8_t* data = region->start + std::exchange(region->used, region->used + pages);
   lock.unlock();
   ChargeMemory(pages);
-  const auto release = [region, pages](uint8_t* freed) {
+  const auto release = [region, pages, payer = CurrentPayer()](uint8_t* freed) {
     // Or the system would in time fill the hole again, to make a huge page of it.
     madvise(region->start, region->size, MADV_NOHUGEPAGE);
     madvise(freed, pages, MADV_DONTNEED);
-    ReleaseMemory(pages);
+    ReleaseMemory(pages, payer);
   };
   return Buffer::Adopt(std::shared_ptr<uint8_t>(data, release), bytes);
 }
 
 void ReturnFreeMemory() {
-  if (mi_collect != nullptr) mi_collect(/*force=*/true);
+  if (mi_collect != nullptr) {
+    mi_thread_init();  // On a thread that has never allocated, collecting would do nothing at all.
+    mi_collect(/*force=*/true);
+  }
   malloc_trim(0);
 }
 

@@ -5,6 +5,7 @@
 #include "common/column/reshape.h"
 #include "common/functions/builtins.h"
 #include "common/functions/text/dates.h"
+#include "common/memory/query_scope.h"
 #include "common/rpc/log.h"
 #include "master/cache/cache_manager.h"
 #include "master/catalog/metastore.h"
@@ -134,7 +135,13 @@ StatusOr<ast::Statement> Request::Parse(std::string_view sql, const ast::WithPar
 }
 
 StatusOr<PlanPtr> Request::Analyze(const ast::RelationPtr& relation) const {
-  return hearth::Analyze(*relation, Resolver(*this).context());
+  // Listing files and inferring their schema can take long.
+  PlanPtr plan;
+  HEARTH_RETURN_IF_ERROR(RunCancellably(cancellation_, [&]() -> Status {
+    HEARTH_ASSIGN_OR_RETURN(plan, hearth::Analyze(*relation, Resolver(*this).context()));
+    return OkStatus();
+  }));
+  return plan;
 }
 
 StatusOr<std::unique_ptr<ResultStream>> Request::Run(const PlanPtr& plan) const {

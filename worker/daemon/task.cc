@@ -2,6 +2,7 @@
 
 #include "absl/time/clock.h"
 #include "common/functions/builtins.h"
+#include "common/memory/query_scope.h"
 #include "common/rpc/rpc.h"
 #include "common/wire/wire.h"
 #include "proto/cluster.pb.h"
@@ -170,7 +171,9 @@ Status RunTask(const proto::Task& task, const TaskResources& resources, const Ca
   const int64_t start = absl::GetCurrentTimeNanos();
   HEARTH_ASSIGN_OR_RETURN(const EvalContext eval, FromProto(task.eval(), Builtins()));
   HEARTH_ASSIGN_OR_RETURN(const PlanPtr plan, FromProto(task.plan()));
-  HEARTH_RETURN_IF_ERROR(TaskRun(task, resources, eval, cancellation, morsels, reply).Run(plan));
+  HEARTH_RETURN_IF_ERROR(RunAsQuery(task.query(), cancellation, [&] {
+    return TaskRun(task, resources, eval, cancellation, morsels, reply).Run(plan);
+  }));
   reply.set_nanos(absl::GetCurrentTimeNanos() - start);
   return OkStatus();
 } catch (...) {

@@ -1,17 +1,21 @@
 #include "worker/exec/held_batch.h"
 
+#include <algorithm>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <optional>
 
 #include "common/column/reshape.h"
 #include "common/encoding/batch_codec.h"
 #include "common/memory/budget.h"
+#include "common/memory/query_scope.h"
 #include "common/memory/scratch_file.h"
 
 namespace hearth {
 
 struct HeldBatch::Contents {
+  std::shared_ptr<MemoryAccount> account;  // Keeps the query's count between its tasks. May be null.
   std::mutex mutex;
   std::optional<Batch> batch;
   std::shared_ptr<ScratchFile> file;  // Set once the batch is gone.
@@ -36,11 +40,47 @@ struct HeldBatch::Contents {
 
 namespace {
 
+// The batches of one query that are in memory, oldest first.
+struct Holdings {
+  std::weak_ptr<MemoryAccount> account;
+  std::deque<std::weak_ptr<HeldBatch::Contents>> batches;
+};
+
 struct Registry {
   std::mutex mutex;
-  std::deque<std::weak_ptr<HeldBatch::Contents>> in_memory;
-  size_t next_sweep = 0;
+  std::map<uint64_t, Holdings> by_payer;
+  size_t until_sweep = 0;
   std::shared_ptr<ScratchFile> file;
+
+  void Sweep() {
+    until_sweep = 256;
+    for (auto& [payer, held] : by_payer) {
+      std::erase_if(held.batches, [](const auto& contents) { return contents.expired(); });
+      until_sweep += held.batches.size();
+    }
+    std::erase_if(by_payer, [](const auto& entry) { return entry.second.batches.empty(); });
+  }
+
+  Holdings& Of(const std::shared_ptr<MemoryAccount>& account) {
+    return by_payer.try_emplace(account ? account->id() : 0, account).first->second;
+  }
+
+  // The oldest batch of the query that holds most. Null if there is none.
+  std::shared_ptr<HeldBatch::Contents> TakeNext() {
+    while (!by_payer.empty()) {
+      const auto greediest = std::ranges::max_element(by_payer, {}, [](const auto& entry) {
+        const std::shared_ptr<MemoryAccount> account = entry.second.account.lock();
+        return account ? account->bytes() : 0;
+      });
+      for (auto& batches = greediest->second.batches; !batches.empty();) {
+        std::shared_ptr<HeldBatch::Contents> contents = batches.front().lock();
+        batches.pop_front();
+        if (contents) return contents;
+      }
+      by_payer.erase(greediest);
+    }
+    return nullptr;
+  }
 };
 
 Registry& TheRegistry() {
@@ -55,13 +95,11 @@ HeldBatch::HeldBatch(int32_t partition, const Batch& batch, std::shared_ptr<Cont
 
 HeldBatch::HeldBatch(int32_t partition, Batch batch) : HeldBatch(partition, batch, std::make_shared<Contents>()) {
   contents_->batch = std::move(batch);
+  if (MemoryAccount* account = QueryScope::Current().account) contents_->account = account->shared_from_this();
   Registry& registry = TheRegistry();
   const std::lock_guard lock(registry.mutex);
-  if (registry.in_memory.size() >= registry.next_sweep) {
-    std::erase_if(registry.in_memory, [](const auto& contents) { return contents.expired(); });
-    registry.next_sweep = 2 * registry.in_memory.size() + 256;
-  }
-  registry.in_memory.push_back(contents_);
+  if (registry.until_sweep-- == 0) registry.Sweep();
+  registry.Of(contents_->account).batches.push_back(contents_);
 }
 
 StatusOr<HeldBatch> HeldBatch::OnDisk(int32_t partition, const Batch& batch) {
@@ -122,16 +160,14 @@ Status SpillHeldBatches(int64_t bytes) {
   // Batches may share their buffers, so writing one need not free anything.
   for (const int64_t goal = MemoryInUse() - bytes; MemoryInUse() > goal;) {
     std::unique_lock lock(registry.mutex);
-    if (registry.in_memory.empty() || !registry.file) break;
-    const std::shared_ptr<HeldBatch::Contents> contents = registry.in_memory.front().lock();
     const std::shared_ptr<ScratchFile> file = registry.file;
-    registry.in_memory.pop_front();
+    const std::shared_ptr<HeldBatch::Contents> contents = file ? registry.TakeNext() : nullptr;
     lock.unlock();
-    if (!contents) continue;
+    if (!contents) break;
     // Whoever takes it from the registry is the only one to change it, and so may read it unlocked.
     if (const Status written = contents->Write(*contents->batch, file); !written.ok()) {
       lock.lock();
-      registry.in_memory.push_front(contents);
+      registry.Of(contents->account).batches.push_front(contents);
       return written;
     }
   }

@@ -43,7 +43,7 @@ StatusOr<Batch> LoadAsOne(std::span<const HeldBatch> batches, std::atomic<int64_
 
 // These concern all held batches of the process.
 void SetSpillFolder(std::filesystem::path folder);
-// Moves about so many bytes to disk, the oldest first.
+// Moves about so many bytes to disk: those of the query that holds most, and its oldest first.
 Status SpillHeldBatches(int64_t bytes);
 
 }  // namespace hearth

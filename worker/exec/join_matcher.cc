@@ -65,6 +65,7 @@ StatusOr<bool> JoinMatcher::ForEachPairs(const KeyedRows& probe, int lane, const
     probe_rows.Resize(count);
     positions.Resize(count);
     HEARTH_RETURN_IF_ERROR(cancellation_.Check());
+    ThreadPool::Checkpoint();
     HEARTH_ASSIGN_OR_RETURN(const bool more, CheckCondition(probe.batch, probe_rows, positions, lane, consume));
     if (!more) return false;
   }

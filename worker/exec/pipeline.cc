@@ -59,6 +59,7 @@ class MorselRun {
 
   StatusOr<bool> Yield(size_t index, Batch batch) {
     HEARTH_RETURN_IF_ERROR(options_.cancellation.Check());
+    ThreadPool::Checkpoint();
     if (batch.rows == 0) return true;
     Stage& stage = stages_[index];
     const RowPosition position{position_.partition, position_.morsel, stage.rows};

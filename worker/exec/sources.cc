@@ -46,6 +46,7 @@ class RenumberedSource : public MorselSource {
 StatusOr<bool> EmitHeld(std::span<const HeldBatch> batches, Counters* counters, const BatchConsumer& emit) {
   constexpr size_t kSmall = kBatchRows / 4, kMostBytes = 1 << 20;
   while (!batches.empty()) {
+    ThreadPool::Checkpoint();
     size_t count = 0, rows = 0, bytes = 0;
     for (; count < batches.size() && batches[count].rows() < kSmall && rows < kBatchRows && bytes < kMostBytes;
          ++count) {

@@ -7,7 +7,7 @@
 
 namespace hearth {
 
-// A worker's compute threads. Jobs take turns, one item at a time. Thread-safe.
+// A worker's compute threads. Jobs share the cores equally, by the time that their items take. Thread-safe.
 class ThreadPool {
  public:
   static constexpr int kMaxLanes = 256;
@@ -17,11 +17,15 @@ class ThreadPool {
   ~ThreadPool();
   int threads() const;
 
-  // Runs `work` for each item below `count` and waits, so no compute thread may call it. Items that run at the same
-  // time have different lanes. The first error or exception stops the job.
+  // Runs `work` for each item below `count` and waits, so no compute thread may call it. A job's items that are under
+  // way have different lanes, and run in the caller's QueryScope. The first error or exception stops the job.
   Status ForEach(size_t count, const Work& work);
   // The same for work that mostly waits, on threads of its own.
   Status ForEachBlocking(size_t count, const Work& work);
+
+  // For any loop that may run long. Throws if the job or its query has to stop, and pauses while it is another job's
+  // turn. It costs a few nanoseconds, and may be called on any thread.
+  static void Checkpoint();
 
  private:
   class Impl;

@@ -5,6 +5,7 @@
 #include "common/column/reshape.h"
 #include "common/column/selection.h"
 #include "worker/exec/accumulators.h"
+#include "worker/exec/thread_pool.h"
 #include "worker/exec/window_functions.h"
 
 namespace hearth {
@@ -51,6 +52,7 @@ ColumnPtr SumReals(const Column& values, const Frames& frames, const uint8_t* co
   double sum = 0;
   for (size_t row = 0, end = 0, count = 0; row < values.size; ++row) {
     if (row == 0 || frames.begin[row] != frames.begin[row - 1]) {
+      ThreadPool::Checkpoint();
       sum = count = 0;
       end = frames.begin[row];
     }
@@ -93,6 +95,7 @@ StatusOr<ColumnPtr> Accumulate(const Expr& call, const WindowInputs& inputs, con
   Columns results;
   size_t groups = 0, finished = 0, result_count = 0;
   const auto update = [&]() -> Status {
+    ThreadPool::Checkpoint();
     accumulator->Resize(groups);
     if (!pending_rows.empty())
       HEARTH_RETURN_IF_ERROR(accumulator->Update(Take(Batch{inputs.args}, pending_rows).columns, pending_groups));

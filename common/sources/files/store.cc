@@ -1,4 +1,5 @@
 #include "common/sources/files/store.h"
+#include "common/memory/query_scope.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -178,9 +179,10 @@ std::atomic<int64_t>& CommitCount() {
 Status ForEachInParallel(size_t count, size_t grain, const std::function<Status(size_t)>& work) {
   std::vector<Status> results(count);
   std::atomic<size_t> next = 0;
-  const auto drain = [&] {
+  const auto drain = [&, owner = QueryScope::Current()] {
+    const QueryScope scope(owner);
     for (size_t i = next++; i < count; i = next++) {
-      results[i] = Guarded([&] { return work(i); });
+      results[i] = owner.stopped() ? owner.Check() : Guarded([&] { return work(i); });
       if (!results[i].ok()) next = count;
     }
   };

@@ -1,4 +1,5 @@
 #include "common/sources/text/text_io.h"
+#include "common/memory/query_scope.h"
 
 #include <iconv.h>
 
@@ -164,6 +165,7 @@ Status TextInput::Advance(size_t consumed) {
 }
 
 Status TextInput::ReadBlock() {
+  HEARTH_RETURN_IF_ERROR(QueryScope::Current().Check());
   const size_t held = text_.size();
   const bool first = held == 0 && dropped_ == 0;
   if (held >= kMaxWindowBytes / 2) return SqlError(kDataError, "A record is longer than 1 GB.");
