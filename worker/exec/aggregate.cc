@@ -5,6 +5,7 @@
 #include "worker/exec/execution.h"
 #include "worker/exec/groups.h"
 #include "worker/exec/pieces.h"
+#include "worker/exec/reservation.h"
 #include "worker/exec/sources.h"
 
 namespace hearth {
@@ -18,18 +19,19 @@ bool DependsOnOrder(const ExprPtr& call) {
 
 class AggregateSink : public Sink {
  public:
-  AggregateSink(size_t keys, Exprs calls, const EvalContext& context, size_t budget, Counters& counters)
+  AggregateSink(size_t keys, Exprs calls, const EvalContext& context, Counters& counters)
       : keys_(keys),
         calls_(std::move(calls)),
         context_(context),
-        budget_(budget),
         counters_(counters),
         ordered_(std::ranges::any_of(calls_, DependsOnOrder)),
         divisible_(keys_ > 0 || (!ordered_ && std::ranges::any_of(calls_, &Expr::distinct))) {}
 
   bool ordered() const { return ordered_; }
   // If so, it has stopped taking rows.
-  bool overflowed() const { return divisible_ && bytes_ > budget_; }
+  bool overflowed() const { return overflowed_; }
+  // To be kept for as long as the groups are.
+  std::shared_ptr<Reservation> memory() const { return memory_; }
 
   StatusOr<std::unique_ptr<MorselWriter>> Open(const Morsel& morsel) override {
     if (overflowed()) return nullptr;
@@ -59,7 +61,8 @@ class AggregateSink : public Sink {
       const auto start = std::chrono::steady_clock::now();
       const size_t before = groups_.bytes();
       HEARTH_RETURN_IF_ERROR(groups_.Add(batch));
-      sink_.bytes_ += groups_.bytes() - before;
+      const size_t bytes = sink_.bytes_ += groups_.bytes() - before;
+      if (sink_.divisible_ && !sink_.memory_->Covers(bytes)) sink_.overflowed_ = true;
       sink_.counters_.nanos += std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
       return !sink_.overflowed();
     }
@@ -76,11 +79,12 @@ class AggregateSink : public Sink {
   const size_t keys_;
   const Exprs calls_;
   const EvalContext& context_;
-  const size_t budget_;
   Counters& counters_;
   const bool ordered_;
   const bool divisible_;
   std::atomic<size_t> bytes_ = 0;
+  const std::shared_ptr<Reservation> memory_ = std::make_shared<Reservation>();
+  std::atomic<bool> overflowed_ = false;
   PerLane<Groups> lanes_;
 };
 
@@ -93,13 +97,35 @@ Status EmitChunks(const Groups& groups, size_t begin, size_t end, const BatchCon
   return OkStatus();
 }
 
+// Into how many parts each piece has to be cut for their groups to fit. Hashing makes them alike, so one is tried.
+StatusOr<size_t> PartsToFit(const Execution& execution, const std::vector<HeldBatches>& pieces, size_t keys,
+                            const Exprs& calls) {
+  std::vector<std::span<const HeldBatch>> by_size(pieces.begin(), pieces.end());
+  std::ranges::sort(by_size, {}, BytesIn);
+  const std::span<const HeldBatch> typical = by_size[by_size.size() / 2];
+  HEARTH_ASSIGN_OR_RETURN(const auto groups, Groups::Make(keys, calls, execution.eval()));
+  const size_t room = BytesForEachPiece(execution);
+  size_t rows = 0;
+  HEARTH_ASSIGN_OR_RETURN(const bool fits, EmitHeld(typical, nullptr, [&](const Batch& batch) -> StatusOr<bool> {
+                            HEARTH_RETURN_IF_ERROR(groups->Add(batch));
+                            rows += batch.rows;
+                            return groups->bytes() <= 2 * room;
+                          }));
+  return fits ? 1 : PiecesToFit(execution, groups->bytes() / rows * RowsIn(typical));
+}
+
 StatusOr<std::shared_ptr<MorselSource>> AggregateInPieces(Execution& execution, const Pipeline& input, size_t keys,
                                                           const Exprs& calls, Counters& counters) {
   // The input's size is not known yet, only that it exceeds the budget.
   constexpr size_t kAssumedBudgets = 16;
-  HEARTH_ASSIGN_OR_RETURN(
-      auto pieces,
-      CutByHash(execution, input, 0, keys, PiecesToFit(execution, kAssumedBudgets * execution.operator_budget())));
+  const size_t count =
+      std::min(kMostPiecesInOnePass, PiecesToFit(execution, kAssumedBudgets * execution.operator_budget()));
+  HEARTH_ASSIGN_OR_RETURN(auto pieces, CutByHash(execution, input, 0, keys, count));
+  HEARTH_ASSIGN_OR_RETURN(const size_t parts, PartsToFit(execution, pieces, keys, calls));
+  if (parts > 1) {
+    HEARTH_ASSIGN_OR_RETURN(pieces,
+                            CutEachByHash(execution, std::move(pieces), input.output, 0, keys, parts, /*pass=*/1));
+  }
   const auto run = [keys, calls, &context = execution.eval(), &counters](const HeldBatches& piece, size_t,
                                                                          const BatchConsumer& emit) -> Status {
     HEARTH_ASSIGN_OR_RETURN(const auto groups, Groups::Make(keys, calls, context));
@@ -183,8 +209,7 @@ StatusOr<Pipeline> StartAggregate(Execution& execution, const Plan& plan, const 
     return execution.StartComputing(plan.input(), inputs, demand.FiltersThrough(aggregate.keys));
   };
   Counters& counters = execution.counters(plan);
-  auto sink = std::make_unique<AggregateSink>(aggregate.keys.size(), calls, execution.eval(),
-                                              execution.operator_budget(), counters);
+  auto sink = std::make_unique<AggregateSink>(aggregate.keys.size(), calls, execution.eval(), counters);
   {
     HEARTH_ASSIGN_OR_RETURN(const Pipeline input, start_input());
     HEARTH_RETURN_IF_ERROR(execution.Run(input, *sink, sink->ordered()));
@@ -211,7 +236,7 @@ StatusOr<Pipeline> StartAggregate(Execution& execution, const Plan& plan, const 
     for (size_t i = 0; i < lane->chunks(); i += kChunksInMorsel) morsels.emplace_back(lane.get(), i);
   }
   std::vector<int32_t> partitions(morsels.size(), execution.task().home_partition);
-  const auto read = [lanes, morsels](size_t morsel, const BatchConsumer& emit) {
+  const auto read = [lanes, morsels, memory = sink->memory()](size_t morsel, const BatchConsumer& emit) {
     const auto [groups, first] = morsels[morsel];
     return EmitChunks(*groups, first, first + kChunksInMorsel, emit);
   };

@@ -4,8 +4,8 @@
 #include <chrono>
 
 #include "common/column/reshape.h"
-#include "common/memory/budget.h"
 #include "worker/exec/collect.h"
+#include "worker/exec/reservation.h"
 #include "worker/exec/sources.h"
 
 namespace hearth {
@@ -175,11 +175,7 @@ StatusOr<HeldBatches> Execution::Collect(const Pipeline& pipeline) {
   return sink.TakeBatches();
 }
 
-size_t Execution::operator_budget() const {
-  // Several operators hold rows at once, and growing a table needs it twice.
-  constexpr size_t kShares = 6;
-  return MemoryLimit() / kShares;
-}
+size_t Execution::operator_budget() const { return Reservation::Largest(); }
 
 StatusOr<Batch> Execution::LoadWhole(HeldBatches batches, const Attributes& columns, Counters& counters) {
   Batch whole{Columns(columns.size()), RowsIn(batches)};

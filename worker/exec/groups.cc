@@ -1,6 +1,8 @@
 #include "worker/exec/groups.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "common/column/reshape.h"
+#include "common/memory/budget.h"
 #include "worker/exec/accumulators.h"
 #include "worker/exec/thread_pool.h"
 
@@ -35,7 +37,7 @@ bool KeepsValues(const Expr& call) {
 
 size_t Groups::bytes() const {
   constexpr size_t kStateBytes = 16;
-  return kept_bytes_ + kStateBytes * size_ * calls_.size();
+  return std::max<int64_t>(allocated_bytes_, kept_bytes_ + kStateBytes * size_ * calls_.size());
 }
 
 StatusOr<std::unique_ptr<Groups>> Groups::Make(size_t keys, const Exprs& calls, const EvalContext& context) {
@@ -53,6 +55,9 @@ StatusOr<std::unique_ptr<Groups>> Groups::Make(size_t keys, const Exprs& calls, 
 }
 
 Status Groups::Add(const Batch& batch) {
+  const absl::Cleanup measure = [this, before = ChargedOnThisThread()] {
+    allocated_bytes_ += ChargedOnThisThread() - before;
+  };
   std::span<const ColumnPtr> columns = batch.columns;
   Array<RowIndex> ids;
   if (key_count_ > 0) {

@@ -56,7 +56,8 @@ class Groups {
   std::vector<KeyChunk> chunks_;
   std::vector<Batch> open_keys_;
   size_t open_rows_ = 0;
-  size_t kept_bytes_ = 0;  // Of keys and kept values, with their tables.
+  size_t kept_bytes_ = 0;        // Of keys and kept values, with their tables.
+  int64_t allocated_bytes_ = 0;  // By Add, and not freed. It misses what is shared with the input.
   Array<RowIndex> new_rows_;
   Array<RowIndex> zeros_;
 };

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/column/builder.h"
 #include "common/column/reshape.h"
 #include "worker/exec/execution.h"
 #include "worker/exec/join_matcher.h"
+#include "worker/exec/join_pieces.h"
 #include "worker/exec/keys/key_filter.h"
-#include "worker/exec/pieces.h"
+#include "worker/exec/reservation.h"
 #include "worker/exec/sources.h"
 
 namespace hearth {
@@ -83,10 +83,11 @@ Batch SideBySide(Columns probe, const Columns& build, size_t rows) {
 }
 
 // Yields the probe side's columns, then the build side's, then the mark.
-class JoinOperator : public Operator {
+class JoinOperator : public Operator, public JoinBlock {
  public:
-  JoinOperator(const Join& join, Side probe, Side build, KeyedRows build_rows, const TaskContext& task)
-      : kind_(join.kind), probe_(std::move(probe)), build_(std::move(build)) {
+  JoinOperator(const Join& join, Side probe, Side build, KeyedRows build_rows, const TaskContext& task,
+               std::unique_ptr<Reservation> memory = nullptr)
+      : kind_(join.kind), probe_(std::move(probe)), build_(std::move(build)), memory_(std::move(memory)) {
     std::vector<bool> nulls_equal;
     for (const JoinKey& key : join.keys) nulls_equal.push_back(key.nulls_equal);
     if (join.null_aware) PrepareForNulls(join, build_rows, nulls_equal, task);
@@ -107,7 +108,31 @@ class JoinOperator : public Operator {
     }
     if (build_.tested) return MarkBuildRows(probe, lane);
     if (matcher_->table().unique() && !matcher_->has_condition()) return emit(JoinWithUniqueKeys(probe, lane));
-    return EmitPairs(probe, lane, emit);
+    const Buffer matched = probe_.keeps_unmatched ? Buffer::Filled(probe.batch.rows, 0) : Buffer();
+    return EmitPairs(probe, lane, matched, /*is_last=*/true, emit);
+  }
+
+  StatusOr<bool> Probe(Batch batch, ProbeMarks* marks, bool is_last, const BatchConsumer& emit) override {
+    if (!marks || !(probe_.tested || probe_.keeps_unmatched)) return Process(std::move(batch), 0, {}, emit);
+    const KeyedRows probe = probe_.Split(std::move(batch));
+    const size_t rows = probe.batch.rows;
+    if (!marks->matched) marks->matched = Buffer::Filled(rows, 0);
+    if (!probe_.tested) return EmitPairs(probe, 0, marks->matched, is_last, emit);
+    HEARTH_ASSIGN_OR_RETURN(const Selection found, matcher_->RowsWithMatch(probe, 0));
+    HEARTH_ASSIGN_OR_RETURN(marks->unknown, UnknownRows(probe, found, 0, marks->unknown));
+    for (const RowIndex row : found.rows()) marks->matched.data()[row] = 1;
+    if (!is_last) return true;
+    const Selection matched = Selection::FromMask(marks->matched, rows);
+    for (const RowIndex row : marks->unknown ? matched.rows() : Rows()) marks->unknown.data()[row] = 0;
+    return emit(Tested(probe_.Yielded(probe.batch), matched, marks->unknown));
+  }
+
+  StatusOr<bool> EmitBuildRows(const BatchConsumer& emit) const override {
+    for (size_t begin = 0; begin < build_rows(); begin += kBatchRows) {
+      HEARTH_ASSIGN_OR_RETURN(const bool more, emit(BuildRows(begin, std::min(kBatchRows, build_rows() - begin))));
+      if (!more) return false;
+    }
+    return true;
   }
 
   // After all probe rows.
@@ -174,9 +199,10 @@ class JoinOperator : public Operator {
     return result;
   }
 
-  StatusOr<bool> EmitPairs(const KeyedRows& probe, int lane, const BatchConsumer& emit) {
+  // `matched` has a byte for each probe row if unmatched ones are kept. They follow once all build rows have been seen.
+  StatusOr<bool> EmitPairs(const KeyedRows& probe, int lane, const Buffer& matched, bool is_last,
+                           const BatchConsumer& emit) {
     const Batch yielded = probe_.Yielded(probe.batch);
-    const Buffer matched = probe_.keeps_unmatched ? Buffer::Filled(yielded.rows, 0) : Buffer();
     const auto emit_pairs = [&](Rows probe_rows, Rows build_rows) -> StatusOr<bool> {
       MarkMatched(build_rows);
       for (const RowIndex row : matched ? probe_rows : Rows()) {
@@ -191,7 +217,7 @@ class JoinOperator : public Operator {
       return emit(std::move(pairs));
     };
     HEARTH_ASSIGN_OR_RETURN(const bool more, matcher_->ForEachPairs(probe, lane, emit_pairs));
-    if (!more || !matched) return more;
+    if (!more || !matched || !is_last) return more;
     const Batch unmatched = Selection::FromMask(matched, yielded.rows).Complement().Apply(yielded);
     return emit(SideBySide(unmatched.columns, build_.Nulls(unmatched.rows), unmatched.rows));
   }
@@ -222,9 +248,8 @@ class JoinOperator : public Operator {
     for_null_probe_rows_ = make(all, join.condition);
   }
 
-  // Where IN is NULL: a byte for each row, or absent.
-  StatusOr<Buffer> UnknownRows(const KeyedRows& probe, const Selection& matched, int lane) {
-    Buffer unknown;
+  // Where IN is NULL: a byte for each row, or absent. Adds to `unknown`.
+  StatusOr<Buffer> UnknownRows(const KeyedRows& probe, const Selection& matched, int lane, Buffer unknown = {}) {
     const auto test = [&](JoinMatcher& matcher, Selection rows) -> Status {
       if (rows.count() == 0 || matcher.build().rows == 0) return OkStatus();
       HEARTH_ASSIGN_OR_RETURN(const Selection found, matcher.RowsWithMatch(WithoutFirstKey(probe, rows), lane));
@@ -241,42 +266,13 @@ class JoinOperator : public Operator {
   const JoinKind kind_;
   const Side probe_;
   const Side build_;
+  const std::unique_ptr<Reservation> memory_;
   std::unique_ptr<JoinMatcher> matcher_;
   Buffer build_matched_;
   // These find the build rows that make an IN without a match NULL.
   std::unique_ptr<JoinMatcher> for_any_probe_row_;
   std::unique_ptr<JoinMatcher> for_null_probe_rows_;
 };
-
-// Joins a build side that is too large for memory, a piece at a time.
-StatusOr<std::shared_ptr<MorselSource>> JoinInPieces(Execution& execution, const Plan& plan, const Side& probe,
-                                                     const Side& build, const Pipeline& build_input,
-                                                     const Demand& demand, size_t count) {
-  const Join& join = *plan.As<Join>();
-  HEARTH_ASSIGN_OR_RETURN(auto builds,
-                          CutByHash(execution, build_input, build.columns.size(), join.keys.size(), count));
-  HEARTH_ASSIGN_OR_RETURN(
-      const Pipeline probe_input,
-      execution.StartComputing(probe.plan, probe.Inputs(), InheritedFilters(join, probe, build, demand)));
-  HEARTH_ASSIGN_OR_RETURN(auto probes,
-                          CutByHash(execution, probe_input, probe.columns.size(), join.keys.size(), count));
-  const HeldBatch no_rows(0, BatchFromRows(SchemaOf(build_input.output), {}));
-  for (HeldBatches& piece : builds) piece.push_back(no_rows);
-  auto run = [&join, &task = execution.task(), &counters = execution.counters(plan), probe, build,
-              probes = std::move(probes)](const HeldBatches& piece, size_t number,
-                                          const BatchConsumer& emit) mutable -> Status {
-    HEARTH_ASSIGN_OR_RETURN(Batch rows, LoadAsOne(piece, &counters.spilled_bytes));
-    JoinOperator op(join, probe, build, build.Split(std::move(rows)), task);
-    HEARTH_ASSIGN_OR_RETURN(bool more, EmitHeld(std::exchange(probes[number], {}), &counters, [&](Batch batch) {
-                              return op.Process(std::move(batch), 0, {}, emit);
-                            }));
-    for (size_t begin = 0; more && op.yields_build_rows_last() && begin < op.build_rows(); begin += kBatchRows) {
-      HEARTH_ASSIGN_OR_RETURN(more, emit(op.BuildRows(begin, std::min(kBatchRows, op.build_rows() - begin))));
-    }
-    return OkStatus();
-  };
-  return MakePieceSource(std::move(builds), execution.task().home_partition, std::move(run));
-}
 
 }  // namespace
 
@@ -288,17 +284,22 @@ StatusOr<Pipeline> StartJoin(Execution& execution, const Plan& plan, const Deman
   if (join.kind == kMark) output.push_back(join.mark);
 
   KeyedRows build_rows;
+  auto memory = std::make_unique<Reservation>();
   {
     HEARTH_ASSIGN_OR_RETURN(
         const Pipeline input,
         execution.StartComputing(build.plan, build.Inputs(), InheritedFilters(join, build, probe, demand)));
     HEARTH_ASSIGN_OR_RETURN(HeldBatches batches, execution.Collect(input));
-    constexpr size_t kTableBytesForEachRow = 24;
-    const size_t bytes = BytesIn(batches) + kTableBytesForEachRow * RowsIn(batches);
-    if (bytes > execution.operator_budget() && !join.keys.empty() && !join.null_aware) {
-      const Pipeline collected = Pipeline::From(MakeBatchSource(std::move(batches)), input.output);
-      HEARTH_ASSIGN_OR_RETURN(
-          auto source, JoinInPieces(execution, plan, probe, build, collected, demand, PiecesToFit(execution, bytes)));
+    if (!memory->Covers(BytesToJoin(batches))) {
+      LargeJoin large{std::move(batches), input.output};
+      large.start_probe = [&] {
+        return execution.StartComputing(probe.plan, probe.Inputs(), InheritedFilters(join, probe, build, demand));
+      };
+      large.make_block = [&join, probe, build, &task = execution.task()](Batch rows) {
+        return std::make_unique<JoinOperator>(join, probe, build, build.Split(std::move(rows)), task);
+      };
+      large.yields_build_rows = build.tested || build.keeps_unmatched;
+      HEARTH_ASSIGN_OR_RETURN(auto source, JoinInPieces(execution, plan, std::move(large)));
       return Pipeline::From(std::move(source), std::move(output), &execution.counters(plan));
     }
     HEARTH_ASSIGN_OR_RETURN(Batch rows,
@@ -315,7 +316,7 @@ StatusOr<Pipeline> StartJoin(Execution& execution, const Plan& plan, const Deman
   }
   std::shared_ptr<JoinOperator> op;
   HEARTH_RETURN_IF_ERROR(execution.Timed(plan, [&] {
-    op = std::make_shared<JoinOperator>(join, probe, build, std::move(build_rows), execution.task());
+    op = std::make_shared<JoinOperator>(join, probe, build, std::move(build_rows), execution.task(), std::move(memory));
     return OkStatus();
   }));
 

@@ -1,6 +1,7 @@
 #include "worker/exec/pieces.h"
 
 #include <algorithm>
+#include <cmath>
 #include <mutex>
 #include <numeric>
 #include <utility>
@@ -8,6 +9,7 @@
 #include "common/column/reshape.h"
 #include "common/expr/evaluator.h"
 #include "common/memory/budget.h"
+#include "common/memory/query_scope.h"
 #include "worker/exec/partitioner.h"
 #include "worker/exec/sources.h"
 
@@ -127,27 +129,65 @@ StatusOr<Batch> SampleBounds(const Repartition& how, const HeldBatches& batches,
   return ChooseRangeBounds(sample, how.keys, *how.partitions);
 }
 
+size_t BytesToSort(std::span<const HeldBatch> batches) {
+  constexpr size_t kWorkBytesForEachRow = 32;
+  return BytesIn(batches) + kWorkBytesForEachRow * RowsIn(batches);
+}
+
 size_t PiecesToSort(const Execution& execution, const HeldBatches& batches) {
   // More pieces than this would leave each morsel too few rows for any one of them.
-  constexpr size_t kMostForSpeed = 64, kWorkBytesForEachRow = 32;
+  constexpr size_t kMostForSpeed = 64;
   const size_t rows = RowsIn(batches);
-  return std::max(std::min(kMostForSpeed, rows / (2 * kMorselRows)),
-                  PiecesToFit(execution, BytesIn(batches) + kWorkBytesForEachRow * rows));
+  return std::max(std::min(kMostForSpeed, rows / (2 * kMorselRows)), PiecesToFit(execution, BytesToSort(batches)));
 }
 
-size_t PiecesToFit(const Execution& execution, size_t bytes) {
-  constexpr size_t kMostPieces = 1024;
-  const size_t piece_bytes = execution.operator_budget() / 2 / execution.task().pool.threads() + 1;
-  return std::min(kMostPieces, bytes / piece_bytes + 1);
+size_t BytesForEachPiece(const Execution& execution) {
+  // Sorting a larger piece would keep a core, and a cancelled query, for too long.
+  constexpr size_t kMostBytes = 256 << 20;
+  const size_t at_once = execution.task().pool.threads() + std::max(MemoryAccount::Running() - 1, 0);
+  return std::min(kMostBytes, execution.operator_budget() / 2 / at_once + 1);
 }
+
+size_t PiecesToFit(const Execution& execution, size_t bytes) { return bytes / BytesForEachPiece(execution) + 1; }
 
 StatusOr<std::vector<HeldBatches>> CutByHash(Execution& execution, const Pipeline& input, size_t first_key,
-                                             size_t key_count, size_t pieces) {
-  // A shuffle may have sent these rows here for having similar hashes. One more key gives them unrelated ones.
-  Repartition how{.keys = {{MakeInt(0)}}, .partitions = pieces};
+                                             size_t key_count, size_t pieces, int pass) {
+  if (pieces > kMostPiecesInOnePass) {
+    const size_t first = std::min<size_t>(kMostPiecesInOnePass, std::sqrt(pieces));
+    HEARTH_ASSIGN_OR_RETURN(auto large, CutByHash(execution, input, first_key, key_count, first, pass));
+    return CutEachByHash(execution, std::move(large), input.output, first_key, key_count, (pieces - 1) / first + 1,
+                         pass + 1);
+  }
+  // A shuffle or an earlier pass may have brought these rows together for having similar hashes. One more key gives
+  // them unrelated ones.
+  Repartition how{.keys = {{MakeInt(pass)}}, .partitions = pieces};
   for (size_t i = 0; i < key_count; ++i) how.keys.push_back({MakeColumnRef(input.output[first_key + i])});
   HEARTH_ASSIGN_OR_RETURN(const HeldBatches batches, Regroup(execution, input, how));
   return ByPartition(batches, pieces);
+}
+
+StatusOr<std::vector<HeldBatches>> CutEachByHash(Execution& execution, std::vector<HeldBatches> pieces,
+                                                 const Attributes& columns, size_t first_key, size_t key_count,
+                                                 size_t count, int pass) {
+  std::vector<HeldBatches> smaller;
+  for (HeldBatches& piece : pieces) {
+    const Pipeline rows = Pipeline::From(MakeBatchSource(std::move(piece)), columns);
+    HEARTH_ASSIGN_OR_RETURN(auto parts, CutByHash(execution, rows, first_key, key_count, count, pass));
+    std::ranges::move(parts, std::back_inserter(smaller));
+  }
+  return smaller;
+}
+
+std::vector<std::span<const HeldBatch>> RunsWithin(std::span<const HeldBatch> batches, size_t bytes,
+                                                   size_t (*measure)(std::span<const HeldBatch>)) {
+  std::vector<std::span<const HeldBatch>> runs;
+  while (!batches.empty()) {
+    size_t count = 1, taken = measure(batches.first(1));
+    while (count < batches.size() && (taken += measure(batches.subspan(count, 1))) <= bytes) ++count;
+    runs.push_back(batches.first(count));
+    batches = batches.subspan(count);
+  }
+  return runs;
 }
 
 std::vector<HeldBatches> ByPartition(const HeldBatches& batches, size_t count) {

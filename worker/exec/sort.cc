@@ -7,6 +7,7 @@
 #include "worker/exec/execution.h"
 #include "worker/exec/order.h"
 #include "worker/exec/pieces.h"
+#include "worker/exec/range_pieces.h"
 #include "worker/exec/sources.h"
 
 namespace hearth {
@@ -66,30 +67,9 @@ Stream SortPieces(const Sort& sort, std::vector<HeldBatches> pieces, int32_t par
                                               const BatchConsumer& emit) -> Status {
     const size_t limit = sort.limit.value_or(INT64_MAX);
     if (before[number] >= limit) return OkStatus();
-    HEARTH_ASSIGN_OR_RETURN(Batch rows, LoadAsOne(piece, &counters.spilled_bytes));
-    const Array<RowIndex> order = SortedRows(sort.keys, rows.columns, rows.rows, limit - before[number]);
-    rows.columns.erase(rows.columns.begin(), rows.columns.begin() + sort.keys.size());
-    for (size_t begin = 0; begin < order.size(); begin += kBatchRows) {
-      HEARTH_ASSIGN_OR_RETURN(const bool more,
-                              emit(Take(rows, Rows(order).subspan(begin, std::min(kBatchRows, order.size() - begin)))));
-      if (!more) break;
-    }
-    return OkStatus();
+    return EmitSorted(piece, sort.keys, limit - before[number], sort.keys.size(), counters, emit);
   };
   return {MakePieceSource(std::move(pieces), partition, run), &counters};
-}
-
-// Pieces that follow each other in the order of the keys.
-StatusOr<std::vector<HeldBatches>> CutByRange(Execution& execution, const Sort& sort, HeldBatches batches,
-                                              const Attributes& columns) {
-  const size_t count = sort.keys.empty() ? 1 : PiecesToSort(execution, batches);
-  if (count == 1) return std::vector<HeldBatches>{std::move(batches)};
-  Repartition how{Repartition::Kind::kRange, sort.keys, count};
-  for (size_t i = 0; i < how.keys.size(); ++i) how.keys[i].expr = MakeColumnRef(columns[i]);
-  HEARTH_ASSIGN_OR_RETURN(const Batch bounds, SampleBounds(how, batches, columns, execution.eval()));
-  HEARTH_ASSIGN_OR_RETURN(
-      batches, Regroup(execution, Pipeline::From(MakeBatchSource(std::move(batches)), columns), how, bounds));
-  return ByPartition(batches, count);
 }
 
 }  // namespace
@@ -114,7 +94,7 @@ StatusOr<Pipeline> StartSort(Execution& execution, const Plan& plan, const Deman
   for (HeldBatch& batch : batches)
     by_partition[sort.global ? execution.task().home_partition : batch.partition()].push_back(std::move(batch));
   for (auto& [partition, rows] : by_partition) {
-    HEARTH_ASSIGN_OR_RETURN(auto pieces, CutByRange(execution, sort, std::move(rows), input.output));
+    HEARTH_ASSIGN_OR_RETURN(auto pieces, CutByRange(execution, sort.keys, std::move(rows), input.output));
     result.streams.push_back(SortPieces(sort, std::move(pieces), partition, execution.counters(plan)));
   }
   return result;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "common/column/reshape.h"
@@ -6,8 +7,10 @@
 #include "common/expr/only_where.h"
 #include "common/expr/predicates.h"
 #include "worker/exec/execution.h"
+#include "worker/exec/large_window.h"
 #include "worker/exec/order.h"
 #include "worker/exec/pieces.h"
+#include "worker/exec/reservation.h"
 #include "worker/exec/sources.h"
 #include "worker/exec/window_functions.h"
 
@@ -61,6 +64,18 @@ class WindowComputer {
   const Exprs& inputs() const { return inputs_; }
   const std::vector<const WindowCall*>& calls() const { return calls_; }
 
+  LargeWindow ForLargePartitions() const {
+    const auto as_function = [](WindowComputer computer) {
+      return std::bind_front(&WindowComputer::Compute, std::move(computer));
+    };
+    LargeWindow large{keys_, window_.partition_by.size(), passed_, {}, as_function(*this)};
+    for (const WindowCall* call : calls_) {
+      const WindowComputer alone(window_, {}, Demand::ForAll({call->attribute}), context_);
+      large.calls.push_back({*call, alone.inputs_.size() - keys_.size(), as_function(alone)});
+    }
+    return large;
+  }
+
   StatusOr<Batch> Compute(const Batch& unsorted) const {
     const Batch batch = Take(unsorted, SortedRows(keys_, unsorted.columns, unsorted.rows));
     auto next = batch.columns.begin();
@@ -96,6 +111,21 @@ class WindowComputer {
   std::vector<const WindowCall*> calls_;
 };
 
+// Takes out the rows of those pieces that a large partition has swollen beyond what `memory` can be made to cover.
+HeldBatches TakeOversized(const Execution& execution, std::vector<HeldBatches>& pieces, Reservation& memory) {
+  HeldBatches oversized;
+  for (size_t covered = 0; HeldBatches& piece : pieces) {
+    const size_t bytes = BytesToSort(piece);
+    if (bytes <= 2 * BytesForEachPiece(execution)) continue;
+    if (memory.Covers(covered + bytes)) {
+      covered += bytes;
+    } else {
+      oversized.append_range(std::exchange(piece, {}));
+    }
+  }
+  return oversized;
+}
+
 }  // namespace
 
 StatusOr<Pipeline> StartWindow(Execution& execution, const Plan& plan, const Demand& demand) {
@@ -121,13 +151,23 @@ StatusOr<Pipeline> StartWindow(Execution& execution, const Plan& plan, const Dem
     pieces.push_back(std::move(batches));
   }
   Counters* counters = &execution.counters(plan);
-  const auto run = [computer, counters](const HeldBatches& piece, size_t, const BatchConsumer& emit) -> Status {
+  const auto memory = std::make_shared<Reservation>();
+  HeldBatches oversized;
+  if (std::ranges::all_of(computer->calls(), [](const WindowCall* call) { return WorksInChunks(*call); })) {
+    oversized = TakeOversized(execution, pieces, *memory);
+  }
+  const auto run = [computer, counters, memory](const HeldBatches& piece, size_t, const BatchConsumer& emit) -> Status {
     HEARTH_ASSIGN_OR_RETURN(const Batch rows, LoadAsOne(piece, &counters->spilled_bytes));
     HEARTH_ASSIGN_OR_RETURN(const Batch result, computer->Compute(rows));
     return EmitInSlices(result, emit).status();
   };
-  return Pipeline::From(MakePieceSource(std::move(pieces), execution.task().home_partition, run), std::move(output),
-                        counters);
+  Pipeline result = Pipeline::From(MakePieceSource(std::move(pieces), execution.task().home_partition, run),
+                                   std::move(output), counters);
+  if (oversized.empty()) return result;
+  HEARTH_ASSIGN_OR_RETURN(auto source, WindowInChunks(execution, computer->ForLargePartitions(), std::move(oversized),
+                                                      input.output, *counters));
+  result.streams.push_back({std::move(source), counters});
+  return result;
 }
 
 }  // namespace hearth

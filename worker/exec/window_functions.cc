@@ -6,51 +6,18 @@
 #include "common/column/reshape.h"
 #include "common/column/selection.h"
 #include "worker/exec/order.h"
+#include "worker/exec/window_ranks.h"
 
 namespace hearth {
 namespace {
 
-template <typename Function>
-ColumnPtr IntegersOf(size_t rows, const Function& function) {
-  Array<int32_t> values(rows);
-  for (size_t row = 0; row < rows; ++row) values[row] = function(row);
-  return MakeNarrowIntegers(rows, sizeof(int32_t), values.Release());
-}
-
-template <typename Function>
-ColumnPtr RealsOf(size_t rows, const Function& function) {
-  Array<double> values(rows);
-  for (size_t row = 0; row < rows; ++row) values[row] = function(row);
-  return MakeReals(rows, values.Release());
-}
-
-// Null if the call is not a ranking function.
 ColumnPtr Rank(const Expr& call, const WindowRows& rows) {
-  const auto& first = rows.partition_begin;
-  const auto size_at = [&](size_t row) -> size_t { return rows.partition_end[row] - first[row]; };
-  if (call.name == "row_number") return IntegersOf(rows.size, [&](size_t row) { return row - first[row] + 1; });
-  if (call.name == "rank")
-    return IntegersOf(rows.size, [&](size_t row) { return rows.peers_begin[row] - first[row] + 1; });
-  if (call.name == "dense_rank") {
-    int32_t rank = 0;
-    return IntegersOf(rows.size,
-                      [&](size_t row) { return rank = row == first[row] ? 1 : rank + (row == rows.peers_begin[row]); });
-  }
-  if (call.name == "percent_rank") {
-    return RealsOf(rows.size, [&](size_t row) {
-      return (rows.peers_begin[row] - first[row]) / std::max(size_at(row) - 1.0, 1.0);
-    });
-  }
-  if (call.name == "cume_dist") {
-    return RealsOf(rows.size,
-                   [&](size_t row) { return static_cast<double>(rows.peers_end[row] - first[row]) / size_at(row); });
-  }
-  if (call.name != "ntile") return nullptr;
-  const size_t tiles = call.args[0]->value.int64();
-  return IntegersOf(rows.size, [&](size_t row) {
-    // The first tiles take one row more than the others.
-    const size_t small = size_at(row) / tiles, larger_tiles = size_at(row) % tiles, index = row - first[row];
-    return 1 + (index < larger_tiles * (small + 1) ? index / (small + 1) : (index - larger_tiles) / small);
+  RowIndex dense_rank = 0;
+  return RanksOf(call, rows.size, [&](RowIndex row) -> RankedRow {
+    const RowIndex first = rows.partition_begin[row];
+    dense_rank = row == first ? 1 : dense_rank + (row == rows.peers_begin[row]);
+    return {row - first, rows.peers_begin[row] - first, rows.peers_end[row] - first, dense_rank,
+            rows.partition_end[row] - first};
   });
 }
 
@@ -133,7 +100,7 @@ Array<RowIndex> FindBounds(const WindowCall& call, bool is_end, std::span<const 
 StatusOr<ColumnPtr> ComputeWindowCall(const WindowCall& window_call, std::span<const SortKey> order,
                                       const WindowRows& rows, const WindowInputs& inputs, const EvalContext& context) {
   const Expr& call = *window_call.call;
-  if (ColumnPtr ranks = Rank(call, rows)) return ranks;
+  if (IsRanking(call)) return Rank(call, rows);
   if (call.name == "lag" || call.name == "lead") {
     const int64_t offset = (call.args.size() > 1 ? call.args[1]->value.int64() : 1) * (call.name == "lag" ? -1 : 1);
     if (offset == 0) return inputs.args[0];
