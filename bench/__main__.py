@@ -8,13 +8,15 @@ databases  caching a MySQL and a PostgreSQL table, against their own clients and
 files      reading CSV and JSON, and writing them and Parquet, against DuckDB
 pipe       `hearth sql` printing ten million rows into a pipe, against DuckDB's command line
 tuning     the effect of each tuning setting on TPC-H
+memory     TPC-H, cached, on two workers of 512 MB: the answers and the peak memory
+soak       64 sessions at once against one: throughput, errors and leaks
 """
 
 import argparse
 import sys
 from pathlib import Path
 
-from bench import check, data, databases, events, files, pipe, race, tuning
+from bench import check, data, databases, events, files, memory, pipe, race, soak, tuning
 
 RACES = {
     "tpch": race.tpch,
@@ -25,6 +27,8 @@ RACES = {
     "files": files.race,
     "pipe": pipe.race,
     "tuning": tuning.race,
+    "memory": memory.run,
+    "soak": soak.run,
 }
 FORMATS = ["csv", "json", "parquet"]
 
@@ -43,6 +47,7 @@ def main() -> None:
     add("--rows", type=int, default=5_000_000, help="databases: the table's size (default: 5000000)")
     add("--jars", type=Path, nargs="+", default=[], help="databases: JDBC drivers, with which Spark races too")
     add("--formats", nargs="+", choices=FORMATS, default=FORMATS, help="files: only these formats")
+    add("--seconds", type=float, default=600, help="soak: how long the sessions run (default: 600)")
     args = parser.parse_args()
     sys.exit(0 if RACES[args.race](args) else 1)
 

@@ -42,6 +42,13 @@ def open_session(url: str, builder: Any = None) -> SparkSession:
     return session
 
 
+def process_status(pid: int, field: str, file: str = "status") -> int:
+    """One number from a process's file in /proc. Sizes are in bytes."""
+    lines = Path(f"/proc/{pid}/{file}").read_text().splitlines()
+    _, number, *unit = next(line for line in lines if line.startswith(field + ":")).split()
+    return int(number) * (1024 if unit else 1)
+
+
 class Cluster:
     """A master and its workers, as processes. A context manager, which stops them and removes their state."""
 
@@ -79,11 +86,7 @@ class Cluster:
 
     def worker_memory(self, field: str = "VmRSS") -> int:
         """The bytes that all workers have resident; with "VmHWM", their peaks."""
-        total = 0
-        for worker in self.status()["workers"]:
-            lines = Path(f"/proc/{worker['pid']}/status").read_text().splitlines()
-            total += next(int(line.split()[1]) * 1024 for line in lines if line.startswith(field + ":"))
-        return total
+        return sum(process_status(worker["pid"], field) for worker in self.status()["workers"])
 
     def _command(self, *args: object, check: bool = True) -> str:
         return hearth("cluster", *args, "--state-dir", self.state_dir, check=check, env=self.env).stdout
