@@ -29,8 +29,8 @@ ast::ExplainMode ExplainModeOf(Question::Explain::ExplainMode mode) {
 
 class Analysis {
  public:
-  Analysis(ClientSession& session, pb::AnalyzePlanResponse& response)
-      : request_(session.session(), cancellation_), translator_(request_, session), response_(response) {}
+  Analysis(ClientSession& session, const Cancellation& cancellation, pb::AnalyzePlanResponse& response)
+      : request_(session.session(), cancellation), translator_(request_, session), response_(response) {}
 
   Status Answer(const Question& question) {
     switch (question.analyze_case()) {
@@ -130,7 +130,6 @@ class Analysis {
     return OkStatus();
   }
 
-  Cancellation cancellation_;
   const Request request_;
   Translator translator_;
   pb::AnalyzePlanResponse& response_;
@@ -138,8 +137,9 @@ class Analysis {
 
 }  // namespace
 
-Status AnalyzePlan(ClientSession& session, const Question& request, pb::AnalyzePlanResponse& response) {
-  return Analysis(session, response).Answer(request);
+Status AnalyzePlan(ClientSession& session, const Question& request, const Cancellation& cancellation,
+                   pb::AnalyzePlanResponse& response) {
+  return Analysis(session, cancellation, response).Answer(request);
 }
 
 }  // namespace hearth::connect

@@ -1,5 +1,7 @@
 #include "master/connect/client_session.h"
 
+#include <algorithm>
+
 #include "absl/time/clock.h"
 #include "common/rpc/security.h"
 #include "master/connect/operation.h"
@@ -29,8 +31,8 @@ std::string NewUuid() {
                       digits.substr(15, 3), "-", digits.substr(18, 12));
 }
 
-ClientSession::ClientSession(std::shared_ptr<Session> session)
-    : session_(std::move(session)), last_used_(absl::Now()) {}
+ClientSession::ClientSession(std::shared_ptr<Session> session, UploadQuota quota)
+    : session_(std::move(session)), quota_(std::move(quota)), last_used_(absl::Now()) {}
 
 void ClientSession::Touch() {
   const std::lock_guard lock(mutex_);
@@ -41,6 +43,11 @@ Status ClientSession::AddOperation(const OperationPtr& operation) {
   const std::lock_guard lock(mutex_);
   HEARTH_RETURN_IF_ERROR(closed_);
   std::erase_if(operations_, [](const auto& entry) { return entry.second->spent(); });
+  const auto is_running = [](const auto& entry) { return entry.second->running(); };
+  if (operations_.size() >= kMostOperations && std::ranges::count_if(operations_, is_running) >= kMostOperations) {
+    return SqlError(kLimitExceeded, "A session may have at most {} queries that run, wait or have rows left to read.",
+                    kMostOperations);
+  }
   const std::string& id = operation->description().id;
   if (operations_.emplace(id, operation).second) return OkStatus();
   return SqlError(kOperationExists, "The session already has an operation {}.", id);
@@ -72,21 +79,29 @@ void ClientSession::Close(const Status& reason) {
   operations_.clear();
 }
 
-absl::Time ClientSession::AbandonOperations(absl::Time cutoff) {
+absl::Time ClientSession::AbandonOperations(absl::Time gone, absl::Time stalled) {
   const std::lock_guard lock(mutex_);
   absl::Time last_used = last_used_;
   // An abandoned operation stays listed: a client that finds none runs its plan again, which may write twice.
   for (const auto& [id, operation] : operations_) {
+    if (operation->stalled_since() < stalled) {
+      operation->Abort(SqlError(kOperationAbandoned, "The client stopped reading the results for too long."));
+    }
     const absl::Time detached = operation->detached_since();
     last_used = std::max(last_used, detached);
-    if (detached < cutoff) operation->Abort(SqlError(kOperationAbandoned, "No client came for the results in time."));
+    if (detached < gone) operation->Abort(SqlError(kOperationAbandoned, "No client came for the results in time."));
   }
   return last_used;
 }
 
-void ClientSession::PutArtifact(const std::string& name, std::string bytes) {
+Status ClientSession::PutArtifact(const std::string& name, std::string bytes) {
+  constexpr size_t kEntryBytes = 256;
+  bytes.shrink_to_fit();
+  auto artifact = std::make_shared<const std::string>(std::move(bytes));
+  HEARTH_ASSIGN_OR_RETURN(artifact, quota_.Count(artifact, artifact->size() + name.size() + kEntryBytes));
   const std::lock_guard lock(mutex_);
-  artifacts_[name] = std::make_shared<const std::string>(std::move(bytes));
+  artifacts_[name] = std::move(artifact);
+  return OkStatus();
 }
 
 std::shared_ptr<const std::string> ClientSession::FindArtifact(const std::string& name) const {
@@ -114,7 +129,14 @@ StatusOr<ClientSessionPtr> ClientSessions::Open(const Key& key, std::string_view
                     "The session has been closed or has expired, or the master has restarted. "
                     "Make a new session.");
   }
-  if (!session) session = sessions_[key] = std::make_shared<ClientSession>(manager_.NewSession());
+  if (!session && sessions_.size() >= kMostSessions) {
+    return SqlError(kLimitExceeded,
+                    "The master has {} open sessions, and takes no more. Call stop() on those that are done, or "
+                    "shorten hearth-master --session-timeout.",
+                    kMostSessions);
+  }
+  if (!session)
+    session = sessions_[key] = std::make_shared<ClientSession>(manager_.NewSession(), quota_.ForNewSession());
   session->Touch();
   return session;
 }
@@ -135,13 +157,14 @@ ClientSessionPtr ClientSessions::Release(const Key& key) {
 void ClientSessions::Expire(absl::Duration session_timeout, absl::Duration operation_timeout) {
   const absl::Time now = absl::Now();
   for (const auto& [key, session] : Snapshot()) {
-    if (session->AbandonOperations(now - operation_timeout) < now - session_timeout) Release(key);
+    const absl::Time unused = now - session_timeout;
+    if (session->AbandonOperations(now - operation_timeout, unused) < unused) Release(key);
   }
 }
 
-void ClientSessions::ReportProgress(absl::Time cutoff) const {
+void ClientSessions::Supervise(absl::Time cutoff) const {
   for (const auto& [key, session] : Snapshot()) {
-    for (const OperationPtr& operation : session->Operations()) operation->ReportProgress(cutoff);
+    for (const OperationPtr& operation : session->Operations()) operation->Supervise(cutoff);
   }
 }
 

@@ -9,6 +9,7 @@
 
 #include "absl/time/time.h"
 #include "common/base/error.h"
+#include "master/connect/upload_quota.h"
 
 namespace hearth {
 class Session;
@@ -28,11 +29,14 @@ std::string NewUuid();
 // A session, with what only the protocol knows of it. Thread-safe.
 class ClientSession {
  public:
-  explicit ClientSession(std::shared_ptr<Session> session);
+  static constexpr size_t kMostOperations = 1000;
+
+  ClientSession(std::shared_ptr<Session> session, UploadQuota quota);
 
   const std::shared_ptr<Session>& session() const { return session_; }
   // Tells clients that this is still the session that they have been using.
   const std::string& server_id() const { return server_id_; }
+  const UploadQuota& quota() const { return quota_; }
   void Touch();
 
   Status AddOperation(const OperationPtr& operation);
@@ -42,11 +46,12 @@ class ClientSession {
   std::vector<OperationPtr> Operations() const;
   // Aborts all operations, and refuses new ones.
   void Close(const Status& reason);
-  // Aborts the operations that have had no client since `cutoff`. Returns when the session was last in use.
-  absl::Time AbandonOperations(absl::Time cutoff);
+  // Aborts the operations that have had no client since `gone`, or one that has read nothing since `stalled`. Returns
+  // when the session was last in use.
+  absl::Time AbandonOperations(absl::Time gone, absl::Time stalled);
 
   // Uploaded bytes, such as the rows of a large createDataFrame.
-  void PutArtifact(const std::string& name, std::string bytes);
+  Status PutArtifact(const std::string& name, std::string bytes);
   std::shared_ptr<const std::string> FindArtifact(const std::string& name) const;
 
   // Relations that the client refers to by an id. Putting null removes one.
@@ -55,6 +60,7 @@ class ClientSession {
 
  private:
   const std::shared_ptr<Session> session_;
+  const UploadQuota quota_;
   const std::string server_id_ = NewUuid();
   mutable std::mutex mutex_;
   absl::Time last_used_;
@@ -70,7 +76,9 @@ class ClientSessions {
  public:
   using Key = std::pair<std::string, std::string>;
 
-  explicit ClientSessions(SessionManager& manager) : manager_(manager) {}
+  static constexpr size_t kMostSessions = 10'000;
+
+  ClientSessions(SessionManager& manager, int64_t upload_bytes) : manager_(manager), quota_(upload_bytes) {}
 
   // Makes the session, unless the client has seen one before: then `observed_server_id` must still be right.
   StatusOr<ClientSessionPtr> Open(const Key& key, std::string_view observed_server_id);
@@ -78,7 +86,8 @@ class ClientSessions {
   ClientSessionPtr Find(const Key& key) const;
   ClientSessionPtr Release(const Key& key);
   void Expire(absl::Duration session_timeout, absl::Duration operation_timeout);
-  void ReportProgress(absl::Time cutoff) const;
+  // Calls Operation::Supervise for all operations.
+  void Supervise(absl::Time cutoff) const;
   // Closes all sessions, and refuses new ones.
   std::vector<ClientSessionPtr> Stop();
 
@@ -86,6 +95,7 @@ class ClientSessions {
   std::map<Key, ClientSessionPtr> Snapshot() const;
 
   SessionManager& manager_;
+  const UploadQuota quota_;
   mutable std::mutex mutex_;
   std::map<Key, ClientSessionPtr> sessions_;
   bool stopped_ = false;

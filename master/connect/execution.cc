@@ -1,5 +1,6 @@
 // ExecutePlan. Each response costs PySpark an RPC of its own, so there are as few as the protocol allows.
 #include "absl/strings/match.h"
+#include "absl/time/clock.h"
 #include "common/arrow/ipc.h"
 #include "common/column/builder.h"
 #include "common/column/reshape.h"
@@ -14,6 +15,8 @@ namespace {
 
 constexpr size_t kResponseBytes = 4 << 20;
 constexpr size_t kMaxCheckpointBytes = size_t{1} << 30;
+
+constexpr ErrorClass kTimedOut{"QUERY_TIMEOUT", "57014", ErrorKind::kExecution};
 
 // Regroups a result into batches of about kResponseBytes.
 class ResultChunks {
@@ -68,7 +71,9 @@ class Execution final : public ResponseSource {
   ~Execution() override { query_->End(SqlError(kCancelled, "The query was cancelled.")); }
 
   StatusOr<bool> Next(const Cancellation& cancellation, pb::ExecutePlanResponse& response) override try {
-    const StatusOr<bool> more = Respond(cancellation, response);
+    StatusOr<bool> more = Respond(cancellation, response);
+    if (const Status in_time = CheckTime(); !in_time.ok() && HasClass(more.status(), kCancelled)) more = in_time;
+    timeout_ = 0;  // The time that the client takes to read does not count.
     query_->Edit([&](QueryInfo& query) { query.rows = rows_sent_; });
     if (!more.value_or(false)) query_->End(more.status());
     return more;
@@ -90,10 +95,19 @@ class Execution final : public ResponseSource {
     }
   }
 
+  Status CheckTime() const override {
+    const absl::Duration timeout = absl::Milliseconds(timeout_.load());
+    if (timeout == absl::ZeroDuration() || absl::Now() - started_ < timeout) return OkStatus();
+    return SqlError(kTimedOut,
+                    "The query was cancelled, as it took longer than the {} that hearth.query.timeout allows.",
+                    absl::FormatDuration(timeout));
+  }
+
  private:
   StatusOr<bool> Respond(const Cancellation& cancellation, pb::ExecutePlanResponse& response) {
     if (request_) return NextRows(response);
     request_.emplace(session_->session(), cancellation, query_.get());
+    timeout_ = request_->settings().query_timeout;
     const pb::Plan plan = std::move(*message_.mutable_plan());
     if (plan.has_command()) return RunCommand(plan.command(), response);
     HEARTH_RETURN_IF_ERROR(StartQuery(plan.root(), response));
@@ -220,7 +234,9 @@ class Execution final : public ResponseSource {
     }
     pb::RemoteRelationHolder result;
     result.mutable_relation()->set_relation_id(NewUuid());
-    session_->PutRelation(result.relation().relation_id(), RelationOf({schema_, Concatenate(parts)}));
+    HEARTH_ASSIGN_OR_RETURN(ast::RelationPtr rows,
+                            session_->quota().Count(RelationOf({schema_, Concatenate(parts)}), bytes));
+    session_->PutRelation(result.relation().relation_id(), std::move(rows));
     response.set_checkpoint_command_result(result.SerializeAsString());
     return true;
   }
@@ -228,6 +244,8 @@ class Execution final : public ResponseSource {
   const ClientSessionPtr session_;
   pb::ExecutePlanRequest message_;
   const QueryRecordPtr query_;
+  const absl::Time started_ = absl::Now();
+  std::atomic<Milliseconds> timeout_ = 0;
   std::optional<Request> request_;
   Schema schema_;
   ResultChunks chunks_;

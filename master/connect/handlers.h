@@ -16,7 +16,8 @@ std::unique_ptr<ResponseSource> NewExecution(ClientSessionPtr session, pb::Execu
                                              QueryRecordPtr query);
 
 // Blocks.
-Status AnalyzePlan(ClientSession& session, const pb::AnalyzePlanRequest& request, pb::AnalyzePlanResponse& response);
+Status AnalyzePlan(ClientSession& session, const pb::AnalyzePlanRequest& request, const Cancellation& cancellation,
+                   pb::AnalyzePlanResponse& response);
 
 Status Configure(ClientSession& session, const pb::ConfigRequest& request, pb::ConfigResponse& response);
 Status Interrupt(ClientSession& session, const pb::InterruptRequest& request, pb::InterruptResponse& response);

@@ -111,6 +111,11 @@ class Jobs::Script final : public ResponseSource {
     if (statement_) statement_->DescribeProgress(response);
   }
 
+  Status CheckTime() const override {
+    const std::lock_guard lock(mutex_);
+    return statement_ ? statement_->CheckTime() : OkStatus();
+  }
+
  private:
   StatusOr<bool> Advance(const Cancellation& cancellation, pb::ExecutePlanResponse& response) try {
     if (!statement_ && next_ == request_.statements_size()) return false;

@@ -54,9 +54,11 @@ void Operation::ReleaseUntil(std::string_view response_id) {
   while (!replay_.empty() && first_number_ <= number) DropOldest();
 }
 
-void Operation::ReportProgress(absl::Time cutoff) {
+void Operation::Supervise(absl::Time cutoff) {
   const std::lock_guard lock(mutex_);
-  if (outcome_ || !call_ || call_->backlog() > 0 || last_response_ > cutoff) return;
+  if (outcome_ || !call_) return;
+  if (const Status in_time = source_->CheckTime(); !in_time.ok()) AbortLocked(in_time);
+  if (outcome_ || call_->backlog() > 0 || last_response_ > cutoff) return;
   pb::ExecutePlanResponse response;
   source_->DescribeProgress(response);
   if (!response.has_execution_progress()) return;
@@ -83,6 +85,16 @@ bool Operation::AbortLocked(const Status& reason) {
 absl::Time Operation::detached_since() const {
   const std::lock_guard lock(mutex_);
   return detached_since_;
+}
+
+absl::Time Operation::stalled_since() const {
+  const std::lock_guard lock(mutex_);
+  return outcome_ || producing_ || !call_ || call_->closed() ? absl::InfiniteFuture() : last_response_;
+}
+
+bool Operation::running() const {
+  const std::lock_guard lock(mutex_);
+  return !outcome_;
 }
 
 bool Operation::spent() const {

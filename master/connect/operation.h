@@ -22,8 +22,10 @@ class ResponseSource {
   virtual ~ResponseSource() = default;
   // Blocks, and fills in the content of `response`. False at the end. `cancellation` outlives the source.
   virtual StatusOr<bool> Next(const Cancellation& cancellation, spark::connect::ExecutePlanResponse& response) = 0;
-  // May be called from any thread, even during Next, and does not block.
+  // These may be called from any thread, even during Next, and do not block.
   virtual void DescribeProgress(spark::connect::ExecutePlanResponse& response) const = 0;
+  // An error if the statement in hand has taken longer than it may.
+  virtual Status CheckTime() const = 0;
 };
 
 // One ExecutePlan. It outlives the call that began it, and keeps its latest responses for a client that reattaches.
@@ -44,12 +46,16 @@ class Operation : public std::enable_shared_from_this<Operation> {
   // Sends `call` all that follows the response `after`, or everything, and takes over from any earlier call.
   Status Attach(const CallPtr& call, const std::optional<std::string>& after);
   void ReleaseUntil(std::string_view response_id);
-  // Tells the client how far the work has come, if it has had no response since `cutoff`.
-  void ReportProgress(absl::Time cutoff);
+  // Aborts work that is over its time limit. Otherwise tells the client how far it has come, if that has had no
+  // response since `cutoff`.
+  void Supervise(absl::Time cutoff);
   // Frees all that it holds, and fails its present and later calls with `reason`. False if it had already ended.
   bool Abort(const Status& reason);
   // Since when no client has been attached; the infinite future while one is.
   absl::Time detached_since() const;
+  // Since when its responses have waited for a client that does not take them; otherwise the infinite future.
+  absl::Time stalled_since() const;
+  bool running() const;
   // Whether no client can want anything more of it.
   bool spent() const;
 

@@ -1,12 +1,17 @@
 #include "master/connect/request_threads.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "master/engine/admission.h"
 
 namespace hearth::connect {
 namespace {
 
 constexpr size_t kStackBytes = size_t{256} << 20;  // Address space; only the pages in use take memory.
-constexpr size_t kMaxThreads = 256;
+// A query that waits for its turn holds a thread, and those that run must still get theirs.
+constexpr size_t kMaxThreads = Admission::kMostWaiting + Admission::kMostRunning + 256;
+constexpr auto kLongestIdle = std::chrono::seconds(30);
 
 }  // namespace
 
@@ -18,6 +23,7 @@ RequestThreads::~RequestThreads() {
     idle_.clear();
   }
   for (const pthread_t thread : threads_) pthread_join(thread, nullptr);
+  if (retired_) pthread_join(*retired_, nullptr);
 }
 
 void RequestThreads::Run(std::move_only_function<void()> job) {
@@ -50,9 +56,14 @@ void RequestThreads::Work() {
   while (!jobs_.empty() || !stopping_) {
     if (jobs_.empty()) {
       idle_.push_back(&wake);
-      wake.wait(lock);
+      const bool timed_out = wake.wait_for(lock, kLongestIdle) == std::cv_status::timeout;
       std::erase(idle_, &wake);
-      continue;
+      if (!timed_out || !jobs_.empty() || stopping_) continue;
+      std::erase(threads_, pthread_self());
+      const std::optional<pthread_t> earlier = std::exchange(retired_, pthread_self());
+      lock.unlock();
+      if (earlier) pthread_join(*earlier, nullptr);
+      return;
     }
     std::move_only_function<void()> job = std::move(jobs_.front());
     jobs_.pop_front();

@@ -2,8 +2,10 @@
 
 #include <unistd.h>
 
+#include "absl/functional/function_ref.h"
 #include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
+#include "common/memory/machine.h"
 #include "master/connect/errors.h"
 #include "master/connect/handlers.h"
 #include "master/connect/jobs.h"
@@ -16,6 +18,7 @@ namespace {
 
 using Requests = std::vector<std::string>;
 
+constexpr int64_t kMaxUploadCallBytes = int64_t{2} << 30;
 constexpr absl::Duration kProgressDelay = absl::Milliseconds(500);
 constexpr absl::Duration kProgressInterval = absl::Milliseconds(250);
 
@@ -33,19 +36,20 @@ Status Reply(Call& call, const google::protobuf::Message& response) {
 
 class ServiceImpl final : public Service {
  public:
-  ServiceImpl(Engine& engine, SessionManager& manager, std::string token, Timeouts timeouts)
-      : engine_(engine), timeouts_(timeouts), sessions_(manager) {
+  ServiceImpl(Engine& engine, SessionManager& manager, std::string token, Timeouts timeouts, int64_t upload_bytes)
+      : engine_(engine), timeouts_(timeouts), sessions_(manager, upload_bytes) {
     using Self = ServiceImpl;
+    const size_t upload_call_bytes = std::min(kMaxUploadCallBytes, UploadQuota(upload_bytes).bytes_for_a_session());
     transport_ = NewByteService(
         {
             {"/spark.connect.SparkConnectService/ExecutePlan", AtOnce(&Self::Execute)},
             {"/spark.connect.SparkConnectService/ReattachExecute", AtOnce(&Self::Reattach)},
             {"/spark.connect.SparkConnectService/ReleaseExecute", AtOnce(&Self::ReleaseExecute)},
-            {"/spark.connect.SparkConnectService/AnalyzePlan", OnThread(Unary(AnalyzePlan))},
+            {"/spark.connect.SparkConnectService/AnalyzePlan", OnThread(&Self::Analyze)},
             {"/spark.connect.SparkConnectService/Config", AtOnce(Unary(Configure))},
             {"/spark.connect.SparkConnectService/Interrupt", AtOnce(Unary(Interrupt))},
             {"/spark.connect.SparkConnectService/ArtifactStatus", AtOnce(Unary(ReportArtifacts))},
-            {"/spark.connect.SparkConnectService/AddArtifacts", OnThread(&Self::Upload), /*many_requests=*/true},
+            {"/spark.connect.SparkConnectService/AddArtifacts", OnThread(&Self::Upload), upload_call_bytes},
             {"/spark.connect.SparkConnectService/ReleaseSession", OnThread(&Self::ReleaseSession)},
             {"/hearth.Master/Status", OnThread(&Self::ReportCluster)},
             {"/hearth.Master/SubmitJob", OnThread(&Self::SubmitJob)},
@@ -54,7 +58,7 @@ class ServiceImpl final : public Service {
         },
         std::move(token));
     threads_.Run([this] { ExpireUntilStopped(); });
-    threads_.Run([this] { ReportProgressUntilStopped(); });
+    threads_.Run([this] { SuperviseUntilStopped(); });
   }
 
   ~ServiceImpl() override { Stop(); }
@@ -98,16 +102,36 @@ class ServiceImpl final : public Service {
   }
 
   template <typename Request, typename Response>
+  Status Answer(Call& call, std::string_view bytes,
+                absl::FunctionRef<Status(ClientSession&, const Request&, Response&)> answer) {
+    Request request;
+    HEARTH_ASSIGN_OR_RETURN(const ClientSessionPtr session, ParseAndOpen(bytes, request));
+    Response response;
+    HEARTH_RETURN_IF_ERROR(answer(*session, request, response));
+    response.set_session_id(request.session_id());
+    response.set_server_side_session_id(session->server_id());
+    return Reply(call, response);
+  }
+
+  template <typename Request, typename Response>
   static Handler Unary(Status (*answer)(ClientSession&, const Request&, Response&)) {
-    return [answer](ServiceImpl* self, const CallPtr& call, const Requests& requests) -> Status {
-      Request request;
-      HEARTH_ASSIGN_OR_RETURN(const ClientSessionPtr session, self->ParseAndOpen(requests[0], request));
-      Response response;
-      HEARTH_RETURN_IF_ERROR(answer(*session, request, response));
-      response.set_session_id(request.session_id());
-      response.set_server_side_session_id(session->server_id());
-      return Reply(*call, response);
+    return [answer](ServiceImpl* self, const CallPtr& call, const Requests& requests) {
+      return self->Answer<Request, Response>(*call, requests[0], answer);
     };
+  }
+
+  // Stops if the client cancels the call or goes away.
+  Status Analyze(const CallPtr& call, const Requests& requests) {
+    const auto cancellation = std::make_shared<Cancellation>();
+    const auto cancel_if_closed = [cancellation, weak = std::weak_ptr(call)] {
+      if (const CallPtr watched = weak.lock(); watched && watched->closed()) cancellation->Cancel();
+    };
+    call->Watch(cancel_if_closed);
+    cancel_if_closed();
+    return Answer<pb::AnalyzePlanRequest, pb::AnalyzePlanResponse>(
+        *call, requests[0], [&](ClientSession& session, const auto& request, auto& response) {
+          return AnalyzePlan(session, request, *cancellation, response);
+        });
   }
 
   Status Execute(const CallPtr& call, const Requests& requests) {
@@ -226,9 +250,9 @@ class ServiceImpl final : public Service {
     return Reply(*call, pb::Empty());
   }
 
-  void ReportProgressUntilStopped() {
+  void SuperviseUntilStopped() {
     while (!stopped_.WaitForNotificationWithTimeout(kProgressInterval)) {
-      sessions_.ReportProgress(absl::Now() - kProgressDelay);
+      sessions_.Supervise(absl::Now() - kProgressDelay);
     }
   }
 
@@ -251,9 +275,10 @@ class ServiceImpl final : public Service {
 
 }  // namespace
 
-std::unique_ptr<Service> Service::Create(Engine& engine, SessionManager& sessions, std::string token,
-                                         Timeouts timeouts) {
-  return std::make_unique<ServiceImpl>(engine, sessions, std::move(token), timeouts);
+std::unique_ptr<Service> Service::Create(Engine& engine, SessionManager& sessions, std::string token, Timeouts timeouts,
+                                         int64_t upload_bytes) {
+  return std::make_unique<ServiceImpl>(engine, sessions, std::move(token), timeouts,
+                                       upload_bytes > 0 ? upload_bytes : UsableMemory() / 2);
 }
 
 }  // namespace hearth::connect

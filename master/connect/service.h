@@ -26,8 +26,9 @@ struct Timeouts {
 // The Spark Connect service. Destroy its gRPC server first; destroying this then waits for the work in progress.
 class Service {
  public:
-  static std::unique_ptr<Service> Create(Engine& engine, SessionManager& sessions, std::string token,
-                                         Timeouts timeouts);
+  // `upload_bytes` bounds what all sessions keep here; 0 means half of the memory that there is.
+  static std::unique_ptr<Service> Create(Engine& engine, SessionManager& sessions, std::string token, Timeouts timeouts,
+                                         int64_t upload_bytes);
   virtual ~Service() = default;
 
   virtual grpc::Service* grpc_service() = 0;

@@ -138,7 +138,7 @@ Status AddArtifacts(ClientSession& session, std::span<pb::AddArtifactsRequest> r
     auto& summary = *response.add_artifacts();
     summary.set_name(upload.name);
     summary.set_is_crc_successful(upload.intact && upload.bytes.size() == upload.expected_bytes);
-    if (summary.is_crc_successful()) session.PutArtifact(upload.name, std::move(upload.bytes));
+    if (summary.is_crc_successful()) HEARTH_RETURN_IF_ERROR(session.PutArtifact(upload.name, std::move(upload.bytes)));
   }
   return OkStatus();
 }

@@ -14,8 +14,6 @@
 namespace hearth::connect {
 namespace {
 
-constexpr size_t kMaxRequestStreamBytes = size_t{2} << 30;
-
 using Reactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
 
 grpc::ByteBuffer ToBuffer(const MessagePtr& message) {
@@ -110,13 +108,16 @@ class ByteCall final : public Reactor, public Call {
   void Received(bool ok) {
     if (ok) {
       received_bytes_ += incoming_.Length() + sizeof(std::string);
-      if (received_bytes_ > kMaxRequestStreamBytes) {
-        return Finish(SqlError(kLimitExceeded, "One call may carry at most 2 GB."));
+      if (method_.stream_bytes > 0 && received_bytes_ > method_.stream_bytes) {
+        return Finish(SqlError(
+            kLimitExceeded,
+            "One upload may carry at most {} MB. Read the rows from files, or raise hearth-master --upload-memory.",
+            method_.stream_bytes >> 20));
       }
       requests_.push_back(BytesOf(incoming_));
       incoming_.Clear();
     }
-    if (ok && method_.many_requests) {
+    if (ok && method_.stream_bytes > 0) {
       const std::lock_guard lock(mutex_);
       if (!finished_) StartRead(&incoming_);
       return;

@@ -37,7 +37,7 @@ struct Method {
   const char* path;  // "/package.Service/Method"
   // Runs on one of gRPC's threads, so it must not block. It gets at least one request, and must end the call.
   std::function<void(const CallPtr& call, std::vector<std::string> requests)> handle;
-  bool many_requests = false;
+  size_t stream_bytes = 0;  // How much a stream of requests may carry. 0 if there is just one request.
 };
 
 // Serves `methods` to callers that carry `token`. Nothing is read from any other.

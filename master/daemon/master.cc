@@ -17,8 +17,8 @@ StatusOr<std::unique_ptr<Master>> Master::Start(const MasterOptions& options) {
   master->engine_ = std::make_unique<Engine>(options.security, options.worker_timeout);
   HEARTH_ASSIGN_OR_RETURN(master->sessions_,
                           SessionManager::Open(*master->engine_, options.state_dir, options.settings));
-  master->service_ =
-      connect::Service::Create(*master->engine_, *master->sessions_, options.security.token, options.timeouts);
+  master->service_ = connect::Service::Create(*master->engine_, *master->sessions_, options.security.token,
+                                              options.timeouts, options.upload_bytes);
   std::vector<grpc::Service*> services = {master->service_->grpc_service()};
   if (!options.host.empty()) services.push_back(master->engine_->service());
   HEARTH_ASSIGN_OR_RETURN(master->server_, RpcServer::Start(services, options.host, options.port, options.security,

@@ -28,6 +28,7 @@ struct MasterOptions {
   SettingValues settings;  // What each session starts with.
   absl::Duration worker_timeout = absl::Seconds(10);
   connect::Timeouts timeouts;
+  int64_t upload_bytes = 0;         // 0: half of the memory that there is.
   std::optional<int> console_port;  // Absent: there is no console.
 };
 

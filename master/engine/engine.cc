@@ -5,6 +5,7 @@
 #include "common/rpc/log.h"
 #include "common/rpc/rpc.h"
 #include "common/settings/settings.h"
+#include "master/engine/admission.h"
 #include "master/engine/attempt.h"
 #include "master/engine/prepare.h"
 #include "master/stages/explain.h"
@@ -81,6 +82,7 @@ struct Engine::State {
                               bool measure = false, int max_attempts = kMaxAttempts) {
     Execution done;
     RecordWhatRuns(plan, context);
+    HEARTH_ASSIGN_OR_RETURN(const Admission::Ticket ticket, admission.Enter(context, cluster.Live()));
     HEARTH_RETURN_IF_ERROR(Retrying(max_attempts, [&]() -> Status {
       HEARTH_ASSIGN_OR_RETURN(PreparedQuery query, preparer.Prepare(plan, context));
       query.options.describe = measure;
@@ -111,6 +113,7 @@ struct Engine::State {
   }
 
   History history;
+  Admission admission;
   Cluster cluster;
   CacheManager caches;
   Preparer preparer{cluster, caches};
@@ -189,6 +192,7 @@ StatusOr<std::string> Engine::Explain(const PlanPtr& plan, ExplainMode mode, con
 }
 
 Status Engine::FillCaches(const PlanPtr& plan, const QueryContext& context) {
+  HEARTH_ASSIGN_OR_RETURN(const Admission::Ticket ticket, state_->admission.Enter(context, state_->cluster.Live()));
   return state_->Retrying(kMaxAttempts, [&] {
     return state_->preparer.Fill(state_->caches.UseCaches(plan, context.eval).caches, context).status();
   });
