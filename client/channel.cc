@@ -9,6 +9,7 @@
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "client/connection.h"
+#include "common/rpc/certificates.h"
 #include "common/rpc/rpc.h"
 #include "master/connect/errors.h"
 #include "master/connect/transport.h"
@@ -37,16 +38,27 @@ StatusOr<Url> ParseUrl(std::string_view text) {
   }
   url.host = absl::StripSuffix(absl::StripPrefix(host, "["), "]");
   if (url.host.empty() || url.host.contains('/')) return malformed;
-  if (const char* token = getenv("HEARTH_TOKEN")) url.token = token;
   for (size_t i = 1; i < parts.size(); ++i) {
     const std::pair<std::string_view, std::string_view> option = absl::StrSplit(parts[i], absl::MaxSplits('=', 1));
     if (option.first == "token") url.token = option.second;
     if (option.first == "use_ssl") url.tls = absl::EqualsIgnoreCase(option.second, "true");
   }
   if (!std::ranges::all_of(url.token, absl::ascii_isgraph)) return malformed;
-  // A token crosses a network only inside TLS.
-  url.tls |= !url.token.empty() && !IsLoopback(url.host);
   return url;
+}
+
+// A URL with a token stands alone. For any other, the environment gives what it gives a daemon.
+StatusOr<RpcSecurity> SecurityFor(const Url& url) {
+  RpcSecurity security{.token = url.token};
+  if (!url.token.empty()) return security;
+  if (const char* folder = getenv("HEARTH_SECRETS_DIR"); folder && *folder) {
+    HEARTH_ASSIGN_OR_RETURN(security.token, LoadToken(absl::StrCat(folder, kTokenName), /*create=*/false));
+    HEARTH_RETURN_IF_ERROR(LoadTlsFiles("", "", absl::StrCat(folder, kAuthorityName), security));
+    security.peer_name = kClusterPeerName;
+  } else if (const char* token = getenv("HEARTH_TOKEN"); token && *token) {
+    HEARTH_ASSIGN_OR_RETURN(security.token, LoadToken("", /*create=*/false));
+  }
+  return security;
 }
 
 std::shared_ptr<grpc::Channel> OpenTlsChannel(const std::string& address) {
@@ -66,10 +78,14 @@ Status ToError(const grpc::Status& status, std::string_view peer) {
 }  // namespace
 
 StatusOr<std::unique_ptr<Connection>> Connection::Open(std::string_view url) {
-  HEARTH_ASSIGN_OR_RETURN(Url parts, ParseUrl(url));
+  HEARTH_ASSIGN_OR_RETURN(const Url parts, ParseUrl(url));
+  HEARTH_ASSIGN_OR_RETURN(const RpcSecurity security, SecurityFor(parts));
   const std::string address = JoinHostPort(parts.host, parts.port);
-  return std::make_unique<Connection>(parts.tls ? OpenTlsChannel(address) : OpenChannel(address, {}),
-                                      std::move(parts.token), "the master at " + address);
+  // A token crosses a network only inside TLS.
+  const bool tls = parts.tls || (!security.token.empty() && !IsLoopback(parts.host));
+  return std::make_unique<Connection>(
+      tls && !security.dials_with_tls() ? OpenTlsChannel(address) : OpenChannel(address, security), security.token,
+      "the master at " + address);
 }
 
 void Connection::Cancel() {

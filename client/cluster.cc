@@ -24,9 +24,11 @@ namespace {
 constexpr ErrorClass kClusterError{"LOCAL_CLUSTER_ERROR", "08001", ErrorKind::kExecution};
 constexpr std::string_view kCommandLock = "cluster-command";
 constexpr absl::Duration kStartTimeout = absl::Seconds(60);
-
-// A line for each process, the master first: its pid and its birth.
-std::string ProcessFile(const std::string& state_dir) { return state_dir + "/processes"; }
+// The daemons would inherit these, and they are meant for a cluster of several hosts.
+constexpr const char* kNetworkVariables[] = {"HEARTH_CONFIG",       "HEARTH_HOST",           "HEARTH_PORT",
+                                             "HEARTH_CONSOLE_HOST", "HEARTH_ADVERTISE_HOST", "HEARTH_ADVERTISE_PORT",
+                                             "HEARTH_SECRETS_DIR",  "HEARTH_TOKEN_FILE",     "HEARTH_TLS_CERT",
+                                             "HEARTH_TLS_KEY",      "HEARTH_TLS_CA"};
 
 std::string LogFile(const std::string& state_dir, size_t process) {
   return process == 0 ? state_dir + "/master.log" : absl::StrCat(state_dir, "/worker-", process, ".log");
@@ -75,6 +77,7 @@ class Launcher {
 
   // Returns the port.
   StatusOr<std::string> Launch() {
+    for (const char* variable : kNetworkVariables) unsetenv(variable);
     std::remove(PortFile(state_dir_).c_str());
     HEARTH_RETURN_IF_ERROR(Start("hearth-master", MasterArgs()));
     HEARTH_RETURN_IF_ERROR(WaitUntil([this] { return ReadTextFile(PortFile(state_dir_)).ok(); }));
@@ -94,6 +97,7 @@ class Launcher {
     if (options_.console_port) args.insert(args.end(), {"--console-port", absl::StrCat(*options_.console_port)});
     if (!options_.properties_file.empty()) args.insert(args.end(), {"--properties-file", options_.properties_file});
     for (const std::string& setting : options_.settings) args.insert(args.end(), {"--conf", setting});
+    for (const std::string& root : options_.file_roots) args.insert(args.end(), {"--file-root", root});
     return args;
   }
 

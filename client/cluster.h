@@ -17,6 +17,7 @@ struct ClusterOptions {
   std::optional<int> console_port;  // Absent: the master chooses.
   std::vector<std::string> settings;
   std::string properties_file;
+  std::vector<std::string> file_roots;
 };
 
 // Returns when all workers have joined. If that fails, nothing is left running.

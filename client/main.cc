@@ -5,6 +5,7 @@
 #include "client/advise.h"
 #include "client/cluster.h"
 #include "client/job_commands.h"
+#include "client/secrets.h"
 #include "client/sql_command.h"
 #include "client/terminal.h"
 #include "common/rpc/log.h"
@@ -47,6 +48,11 @@ constexpr char kClusterExamples[] = R"help(Examples:
   hearth cluster status --json
   hearth cluster stop)help";
 
+constexpr char kSecretsExamples[] = R"help(Examples:
+  hearth secrets /etc/hearth/secrets --name master.example.com
+  hearth-master --host 0.0.0.0 --secrets-dir /etc/hearth/secrets
+  hearth secrets /etc/hearth/secrets --url master.example.com:15002)help";
+
 using Action = std::function<StatusOr<int>()>;
 
 struct Flags {
@@ -57,6 +63,9 @@ struct Flags {
   std::optional<std::string> job;
   bool detach = false;
   bool wait = false;
+  std::string secrets_dir;
+  std::vector<std::string> host_names;
+  std::string url_address;
   Action action;
 };
 
@@ -191,12 +200,34 @@ void DeclareCluster(CLI::App& app, Flags& flags) {
   AddPort(start, "--console-port", flags.cluster.console_port,
           "The console's port (default: 8080, or with another --port a free one)");
   AddSettings(start, flags.cluster.settings, flags.cluster.properties_file);
+  start.add_option("--file-root", flags.cluster.file_roots, "Keep SQL's files below this; may be repeated")
+      ->type_name("PATH")
+      ->allow_extra_args(false);
   AddClusterCommand(app, flags, "url", "Print the address for clients, with its token",
                     [&flags] { return PrintClusterUrl(flags.state_dir); });
   AddClusterCommand(app, flags, "status", "List the master and the workers", [&flags] {
     return PrintClusterStatus(flags.state_dir, flags.json);
   }).add_flag("--json", flags.json, "Print JSON");
   AddClusterCommand(app, flags, "stop", "Stop the cluster", [&flags] { return StopCluster(flags.state_dir); });
+}
+
+void DeclareSecrets(CLI::App& app, Flags& flags) {
+  SetExamples(app, kSecretsExamples);
+  app.add_option("DIR", flags.secrets_dir, "The folder, for the daemons' --secrets-dir")->type_name("")->required();
+  CLI::Option* names = app.add_option("--name", flags.host_names, "A name or IP address of the master; may be repeated")
+                           ->type_name("HOST")
+                           ->allow_extra_args(false);
+  const CLI::Option* url = app.add_option("--url", flags.url_address, "Make nothing, and print the address for clients")
+                               ->type_name("HOST:PORT")
+                               ->expected(0, 1)
+                               ->excludes(names);
+  app.callback([&flags, url] {
+    flags.action = [&flags, print = url->count() > 0]() -> StatusOr<int> {
+      HEARTH_RETURN_IF_ERROR(print ? PrintSecureUrl(flags.secrets_dir, flags.url_address)
+                                   : MakeSecrets(flags.secrets_dir, flags.host_names));
+      return 0;
+    };
+  });
 }
 
 StatusOr<int> Run(int argc, char** argv) try {
@@ -210,6 +241,8 @@ StatusOr<int> Run(int argc, char** argv) try {
   DeclareJobs(app, flags);
   DeclareAdvise(app, flags);
   DeclareCluster(*app.add_subcommand("cluster", "Manage a cluster on this machine"), flags);
+  DeclareSecrets(*app.add_subcommand("secrets", "Make the token and certificates of a cluster of several hosts"),
+                 flags);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

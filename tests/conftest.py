@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import socket
 import time
 import uuid
 from pathlib import Path
@@ -57,6 +58,14 @@ def one_worker_remote(request):
         return
     with Cluster(workers=1, cores=2) as running:
         yield running.url
+
+
+@pytest.fixture
+def closed_port():
+    """A port on loopback that is this test's own, and refuses connections."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
 
 
 @pytest.fixture

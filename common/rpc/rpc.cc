@@ -12,11 +12,14 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/rpc/call_queue.h"
+#include "common/rpc/health.h"
 
 namespace hearth {
 namespace {
 
+constexpr ErrorClass kVersionMismatch{"VERSION_MISMATCH", "08004", ErrorKind::kExecution};
 constexpr char kAuthorization[] = "authorization";
+constexpr char kVersion[] = "hearth-version";
 constexpr std::string_view kBearer = "Bearer ";
 // An error travels in metadata, whose size is limited.
 constexpr size_t kMaxMessageBytes = 4000;
@@ -42,19 +45,35 @@ grpc::ChannelArguments UnlimitedMessages() {
   return arguments;
 }
 
+// Empty if there is none.
+std::string_view HeaderOf(const grpc::ServerContextBase& context, const char* name) {
+  const auto& metadata = context.client_metadata();
+  const auto found = metadata.find(name);
+  return found == metadata.end() ? "" : std::string_view(found->second.data(), found->second.size());
+}
+
 }  // namespace
 
-grpc::Status CheckToken(const grpc::ServerContextBase& context, std::string_view token) {
-  const auto& metadata = context.client_metadata();
-  if (const auto found = metadata.find(kAuthorization); found != metadata.end()) {
-    std::string_view given(found->second.data(), found->second.size());
-    if (absl::ConsumePrefix(&given, kBearer) && TokensMatch(token, given)) return grpc::Status::OK;
-  }
+grpc::Status CheckClientToken(const grpc::ServerContextBase& context, std::string_view token) {
+  std::string_view given = HeaderOf(context, kAuthorization);
+  if (absl::ConsumePrefix(&given, kBearer) && TokensMatch(token, given)) return grpc::Status::OK;
   return {grpc::StatusCode::UNAUTHENTICATED, "The token is missing or wrong."};
+}
+
+grpc::Status CheckToken(const grpc::ServerContextBase& context, std::string_view token) {
+  if (grpc::Status allowed = CheckClientToken(context, token); !allowed.ok()) return allowed;
+  const std::string_view version = HeaderOf(context, kVersion);
+  if (version == HEARTH_VERSION) return grpc::Status::OK;
+  return ToGrpcStatus(
+      SqlError(kVersionMismatch,
+               "A daemon of Hearth {} refuses a call from one of {}. Run the same version on the master "
+               "and on all workers.",
+               HEARTH_VERSION, version.empty() ? "an earlier version" : version));
 }
 
 void AddToken(grpc::ClientContext& context, std::string_view token) {
   context.AddMetadata(kAuthorization, absl::StrCat(kBearer, token));
+  context.AddMetadata(kVersion, HEARTH_VERSION);
 }
 
 grpc::Status ToGrpcStatus(const Status& status) {
@@ -90,7 +109,8 @@ std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address, const Rpc
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
   // A peer that restarts on its old port must not inherit the failed connection of its predecessor.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  const bool tls = !security.certificate.empty() || !security.root_certificates.empty();
+  const bool tls = security.dials_with_tls();
+  if (tls && !security.peer_name.empty()) arguments.SetSslTargetNameOverride(security.peer_name);
   const auto credentials =
       tls ? grpc::SslCredentials({security.root_certificates, "", ""}) : grpc::InsecureChannelCredentials();
   return grpc::CreateCustomChannel("dns:///" + address, credentials, arguments);
@@ -99,9 +119,7 @@ std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address, const Rpc
 StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const std::vector<grpc::Service*>& services,
                                                       const std::string& host, int port, const RpcSecurity& security,
                                                       int max_message_bytes) {
-  if (!host.empty() && !IsLoopback(host) && security.certificate.empty()) {
-    return SqlError(kCannotListen, "Listening on {}, which is not a loopback address, needs a TLS certificate.", host);
-  }
+  if (!host.empty()) HEARTH_RETURN_IF_ERROR(CheckMayListen(host, security));
   std::unique_ptr<RpcServer> server(new RpcServer);
   grpc::ServerBuilder builder;
   for (grpc::Service* service : services) builder.RegisterService(service);
@@ -109,7 +127,11 @@ StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const std::vector<grpc::Se
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   // Idle threads are kept, so that a call seldom pays for starting one.
   builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 8);
-  if (!host.empty()) builder.AddListeningPort(JoinHostPort(host, port), ServerCredentials(security), &server->port_);
+  if (!host.empty()) {
+    server->health_ = NewHealthService(security.token, server->ready_);
+    builder.RegisterService(server->health_.get());
+    builder.AddListeningPort(JoinHostPort(host, port), ServerCredentials(security), &server->port_);
+  }
   server->server_ = builder.BuildAndStart();
   if (!server->server_) {
     return SqlError(kCannotListen, "Cannot listen on {}: the port is in use, or the address{} is wrong.",
@@ -148,6 +170,12 @@ bool IsLoopback(const std::string& host) {
   in_addr address{};
   if (inet_pton(AF_INET, host.c_str(), &address) == 1) return ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET;
   return host == "localhost" || host == "::1";
+}
+
+Status CheckMayListen(const std::string& host, const RpcSecurity& security) {
+  if (IsLoopback(host) || (!security.certificate.empty() && !security.token.empty())) return OkStatus();
+  return SqlError(kCannotListen, "Listening on {}, which is not a loopback address, needs TLS and a token. {}", host,
+                  kHowToSecure);
 }
 
 std::string JoinHostPort(std::string_view host, int port) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <vector>
@@ -17,8 +18,11 @@ class Status;
 
 namespace hearth {
 
-// Fails with UNAUTHENTICATED unless the call carries "authorization: Bearer TOKEN".
+// For a client's calls. Fails with UNAUTHENTICATED unless the call carries "authorization: Bearer TOKEN".
+grpc::Status CheckClientToken(const grpc::ServerContextBase& context, std::string_view token);
+// For calls between daemons, which must also be of one version.
 grpc::Status CheckToken(const grpc::ServerContextBase& context, std::string_view token);
+// Adds what those two check.
 void AddToken(grpc::ClientContext& context, std::string_view token);
 
 // Between our own processes; the error's class survives the trip.
@@ -44,16 +48,22 @@ class RpcServer {
   ~RpcServer();
 
   int port() const { return port_; }
+  // What a readiness probe is told. It starts as false.
+  void SetReady(bool ready) { ready_ = ready; }
   std::shared_ptr<grpc::Channel> InProcessChannel() const;
 
  private:
   RpcServer() = default;
 
+  std::atomic<bool> ready_ = false;
+  std::shared_ptr<grpc::Service> health_;
   std::unique_ptr<grpc::Server> server_;
   int port_ = 0;
 };
 
 bool IsLoopback(const std::string& host);
+// Fails, and says what to do, if `host` is not loopback and there is no certificate or no token.
+Status CheckMayListen(const std::string& host, const RpcSecurity& security);
 
 // "HOST:PORT", with brackets around an IPv6 address.
 std::string JoinHostPort(std::string_view host, int port);

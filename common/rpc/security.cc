@@ -14,8 +14,6 @@
 namespace hearth {
 namespace {
 
-constexpr ErrorClass kBadCredentials{"CANNOT_LOAD_CREDENTIALS", "28000", ErrorKind::kExecution};
-
 Status FileError(std::string_view verb, const std::string& path) {
   return SqlError(kBadCredentials, "Cannot {} {}: {}.", verb, path, std::strerror(errno));
 }
@@ -67,7 +65,7 @@ StatusOr<std::string> LoadToken(const std::string& file, bool create) {
   if (const char* given = std::getenv("HEARTH_TOKEN"); given && *given) {
     token = given;
   } else if (file.empty()) {
-    return SqlError(kBadCredentials, "There is no token: set HEARTH_TOKEN or name a token file.");
+    return SqlError(kBadCredentials, "There is no token: set HEARTH_TOKEN, --token-file or --secrets-dir.");
   } else {
     if (create) HEARTH_RETURN_IF_ERROR(CreateTokenFileIfMissing(file));
     HEARTH_ASSIGN_OR_RETURN(token, ReadSmallFile(file));

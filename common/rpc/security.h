@@ -14,7 +14,15 @@ struct RpcSecurity {
   std::string certificate;
   std::string private_key;
   std::string root_certificates;  // Empty: those of the system.
+  std::string peer_name;          // What a daemon's certificate must name. Empty: the host that it is reached at.
+
+  bool dials_with_tls() const { return !certificate.empty() || !root_certificates.empty(); }
 };
+
+inline constexpr ErrorClass kBadCredentials{"CANNOT_LOAD_CREDENTIALS", "28000", ErrorKind::kExecution};
+inline constexpr std::string_view kHowToSecure =
+    "Make them with `hearth secrets DIR --name MASTER_HOST`, copy DIR to each machine, and start each daemon with "
+    "--secrets-dir DIR. Or give your own with --tls-cert, --tls-key, --tls-ca and --token-file.";
 
 // 256 random bits, in hexadecimal.
 std::string NewToken();

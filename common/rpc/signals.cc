@@ -27,4 +27,10 @@ void WaitForStopSignal() {
   sigwait(&signals, &received);
 }
 
+bool WaitForStopSignal(absl::Duration timeout) {
+  const sigset_t signals = StopSignals();
+  const timespec time = absl::ToTimespec(timeout);
+  return sigtimedwait(&signals, nullptr, &time) > 0;
+}
+
 }  // namespace hearth

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "absl/strings/strip.h"
+#include "common/sources/files/access.h"
 
 namespace hearth {
 namespace {
@@ -44,7 +45,7 @@ bool IsPattern(const std::string& location) {
 
 bool IsMissing(const std::string& path) {
   std::error_code ignored;
-  return !fs::exists(path, ignored);
+  return !CheckFileAccess(path).ok() || !fs::exists(path, ignored);
 }
 
 bool IsEmptyFolder(const std::string& path) {
@@ -53,6 +54,7 @@ bool IsEmptyFolder(const std::string& path) {
 }
 
 Status MakeFolder(const std::string& path) {
+  HEARTH_RETURN_IF_ERROR(CheckFileAccess(path));
   std::error_code error;
   fs::create_directories(path, error);
   return Outcome(error, "create", path);
@@ -62,6 +64,7 @@ StatusOr<std::string> MakeUnusedFolder(const std::string& parent, const std::str
   HEARTH_RETURN_IF_ERROR(MakeFolder(parent));
   for (int attempt = 1;; ++attempt) {
     const std::string path = absl::StrCat(parent, "/", name, attempt > 1 ? absl::StrCat("-", attempt) : "");
+    HEARTH_RETURN_IF_ERROR(CheckFileAccess(path));
     std::error_code error;
     if (fs::create_directory(path, error)) return path;
     if (error != std::errc::file_exists) HEARTH_RETURN_IF_ERROR(Outcome(error, "create", path));
@@ -77,11 +80,14 @@ StatusOr<std::string> MakeTemporaryFolder() {
 }
 
 Status RemoveFolder(const std::string& path) {
+  HEARTH_RETURN_IF_ERROR(CheckFileRemoval(path));
   std::error_code error;
   fs::remove_all(path, error);
   return Outcome(error, "remove", path);
 }
 
-void RemoveFolderIfEmpty(const std::string& path) { rmdir(path.c_str()); }
+void RemoveFolderIfEmpty(const std::string& path) {
+  if (CheckFileRemoval(path).ok()) rmdir(path.c_str());
+}
 
 }  // namespace hearth

@@ -15,7 +15,7 @@ std::string LocationAsUrl(std::string_view location);
 // Whether it stands for the paths that it matches, as /data/*.csv does.
 bool IsPattern(const std::string& location);
 
-// These are for local folders.
+// These are for local folders. One that SQL may not use counts as missing, and is never changed.
 bool IsMissing(const std::string& path);
 bool IsEmptyFolder(const std::string& path);
 Status MakeFolder(const std::string& path);

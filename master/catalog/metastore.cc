@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "common/sources/files/access.h"
 #include "master/catalog/catalog_file.h"
 #include "master/catalog/folders.h"
+#include "master/catalog/recovery.h"
 
 namespace hearth {
 namespace {
@@ -26,6 +28,7 @@ StatusOr<std::unique_ptr<Metastore>> Metastore::Open(const std::string& state_di
   } else {
     metastore->warehouse_ = AbsoluteLocation(warehouse.empty() ? state_dir + "/warehouse" : warehouse);
   }
+  HEARTH_RETURN_IF_ERROR(WidenFileRoots(metastore->warehouse_));
   if (!state_dir.empty()) HEARTH_RETURN_IF_ERROR(metastore->Load(state_dir));
   Database standard = metastore->GetDatabase(kDefaultDatabase)
                           .value_or(Database{.name = std::string(kDefaultDatabase), .comment = "default database"});
@@ -37,13 +40,12 @@ StatusOr<std::unique_ptr<Metastore>> Metastore::Open(const std::string& state_di
 }
 
 Status Metastore::Load(const std::string& state_dir) {
-  HEARTH_RETURN_IF_ERROR(MakeFolder(state_dir));
   HEARTH_ASSIGN_OR_RETURN(file_, CatalogFile::Open(state_dir + "/catalog.db"));
   HEARTH_ASSIGN_OR_RETURN(const std::vector<Database> databases, file_->LoadDatabases());
   for (const Database& database : databases) databases_[database.name] = database;
   HEARTH_ASSIGN_OR_RETURN(const std::vector<Table> tables, file_->LoadTables());
   for (const Table& table : tables) tables_[table.key] = std::make_shared<const Table>(table);
-  return OkStatus();
+  return RecoverWrites(*this, state_dir);
 }
 
 std::vector<Database> Metastore::Databases() const {

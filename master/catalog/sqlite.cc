@@ -6,6 +6,8 @@
 
 #include <cstring>
 
+#include "common/sources/files/access.h"
+
 namespace hearth {
 namespace {
 
@@ -36,6 +38,7 @@ StatusOr<Sqlite> Sqlite::Open(const std::string& path) {
   } else if (errno != EEXIST) {
     return SqlError(kCatalogFileError, "Cannot create the catalog {}: {}.", path, std::strerror(errno));
   }
+  for (const char* ending : {"", "-journal", "-wal"}) KeepPrivate(path + ending);
   sqlite3* connection = nullptr;
   const int result = sqlite3_open_v2(path.c_str(), &connection, SQLITE_OPEN_READWRITE, nullptr);
   Sqlite sqlite(path, connection);

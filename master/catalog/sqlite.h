@@ -17,7 +17,7 @@ class Sqlite {
  public:
   using Row = std::vector<Value>;
 
-  // A new file is readable by its owner alone.
+  // A new file is readable by its owner alone. No query may read or replace it.
   static StatusOr<Sqlite> Open(const std::string& path);
 
   const std::string& path() const { return path_; }

@@ -179,7 +179,7 @@ class ByteService final : public grpc::Service {
       AddMethod(new internal::RpcServiceMethod(method.path, internal::RpcMethod::BIDI_STREAMING, nullptr));
       MarkMethodRawCallback(index++, new internal::CallbackBidiHandler<grpc::ByteBuffer, grpc::ByteBuffer>(
                                          [this, &method](grpc::CallbackServerContext* context) {
-                                           return ByteCall::Start(method, CheckToken(*context, token_));
+                                           return ByteCall::Start(method, CheckClientToken(*context, token_));
                                          }));
     }
   }

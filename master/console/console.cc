@@ -8,7 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "common/rpc/security.h"
+#include "common/rpc/rpc.h"
 #include "master/console/reports.h"
 #include "master/engine/engine.h"
 #include "master/history/history.h"
@@ -88,9 +88,9 @@ std::string CookieName(const HttpRequest& request) {
 }
 
 // A page of another origin cannot add a header without a permission that is never given.
-bool ComesFromOwnPage(const HttpRequest& request) {
+bool ComesFromOwnPage(const HttpRequest& request, bool tls) {
   return !request.Header("x-hearth-console").empty() &&
-         request.Header("origin") == absl::StrCat("http://", request.Header("host"));
+         request.Header("origin") == absl::StrCat(tls ? "https://" : "http://", request.Header("host"));
 }
 
 HttpResponse Json(std::optional<std::string> json) {
@@ -100,7 +100,7 @@ HttpResponse Json(std::optional<std::string> json) {
 
 class Router {
  public:
-  Router(Engine& engine, std::string token) : engine_(engine), token_(std::move(token)) {}
+  Router(Engine& engine, std::string token, bool tls) : engine_(engine), token_(std::move(token)), tls_(tls) {}
 
   HttpResponse operator()(const HttpRequest& request) const {
     HttpResponse response = Admit(request);
@@ -116,7 +116,10 @@ class Router {
 
  private:
   HttpResponse Admit(const HttpRequest& request) const {
-    if (!IsLoopbackHost(request.Header("host"))) return {403, "The console answers only as localhost or 127.0.0.1.\n"};
+    // Under TLS, the browser itself refuses a name that the certificate lacks.
+    if (!tls_ && !IsLoopbackHost(request.Header("host"))) {
+      return {403, "The console answers only as localhost or 127.0.0.1.\n"};
+    }
     const std::pair<std::string_view, std::string_view> target =
         absl::StrSplit(request.target, absl::MaxSplits('?', 1));
     const auto [path, parameters] = target;
@@ -131,16 +134,18 @@ class Router {
     if (TokensMatch(token_, PercentDecoded(ValueIn(parameters, '&', "token")))) {
       HttpResponse response = Route(request.method, path);
       response.headers.emplace_back(
-          "Set-Cookie", absl::StrCat(CookieName(request), "=", cookie_, "; Path=/; HttpOnly; SameSite=Strict"));
+          "Set-Cookie", absl::StrCat(CookieName(request), "=", cookie_, "; Path=/; HttpOnly; SameSite=Strict",
+                                     tls_ ? "; Secure" : ""));
       return response;
     }
     if (!TokensMatch(cookie_, ValueIn(request.Header("cookie"), ';', CookieName(request)))) {
-      return {
-          .status = 401,
-          .body = "Open the URL that `hearth cluster status` prints, or send the cluster's token as a bearer token.\n",
-          .headers = {{"WWW-Authenticate", "Bearer"}}};
+      return {.status = 401,
+              .body =
+                  "Open the URL that `hearth cluster status` prints, add ?token=TOKEN, or send the token as a bearer "
+                  "token.\n",
+              .headers = {{"WWW-Authenticate", "Bearer"}}};
     }
-    if (request.method == "POST" && !ComesFromOwnPage(request))
+    if (request.method == "POST" && !ComesFromOwnPage(request, tls_))
       return {403, "Only the console's own pages may do that.\n"};
     return Route(request.method, path);
   }
@@ -170,14 +175,16 @@ class Router {
 
   Engine& engine_;
   const std::string token_;
+  const bool tls_;
   // Not the token, since a browser also sends it to whatever else listens on this host.
   const std::string cookie_ = NewToken();
 };
 
 }  // namespace
 
-StatusOr<std::unique_ptr<HttpServer>> Start(Engine& engine, int port, std::string token) {
-  return HttpServer::Start(port, Router(engine, std::move(token)));
+StatusOr<std::unique_ptr<HttpServer>> Start(Engine& engine, const std::string& host, int port,
+                                            const RpcSecurity& security) {
+  return HttpServer::Start(host, port, security, Router(engine, security.token, /*tls=*/!IsLoopback(host)));
 }
 
 }  // namespace hearth::console

@@ -9,6 +9,7 @@ class Engine;
 namespace hearth::console {
 
 // The web console, its JSON and the metrics. The engine must outlive the server.
-StatusOr<std::unique_ptr<HttpServer>> Start(Engine& engine, int port, std::string token);
+StatusOr<std::unique_ptr<HttpServer>> Start(Engine& engine, const std::string& host, int port,
+                                            const RpcSecurity& security);
 
 }  // namespace hearth::console

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/strand.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
@@ -14,6 +15,7 @@
 
 #include "absl/strings/ascii.h"
 #include "common/rpc/log.h"
+#include "common/rpc/rpc.h"
 
 namespace hearth::console {
 namespace {
@@ -22,8 +24,10 @@ namespace asio = boost::asio;
 namespace http = boost::beast::http;
 using asio::ip::tcp;
 using ErrorCode = boost::system::error_code;
+using PlainStream = boost::beast::tcp_stream;
+using TlsStream = asio::ssl::stream<PlainStream>;
 
-constexpr ErrorClass kCannotListen{"CONSOLE_CANNOT_LISTEN", "08001", ErrorKind::kExecution};
+constexpr ErrorClass kConsoleCannotListen{"CONSOLE_CANNOT_LISTEN", "08001", ErrorKind::kExecution};
 constexpr int kThreads = 3;
 constexpr int kMaxConnections = 128;
 // Browsers send the cookies of everything else that runs on this host.
@@ -32,20 +36,28 @@ constexpr uint64_t kMaxBodyBytes = 4 << 10;
 constexpr std::chrono::seconds kTimeout(20);
 constexpr std::chrono::milliseconds kAcceptPause(100);
 
-class Connection : public std::enable_shared_from_this<Connection> {
+template <typename Stream>
+class Connection : public std::enable_shared_from_this<Connection<Stream>> {
  public:
-  Connection(tcp::socket socket, const HttpServer::Handler& handler, std::atomic<int>& open)
-      : stream_(std::move(socket)), handler_(handler), open_(open) {
+  Connection(Stream stream, const HttpServer::Handler& handler, std::atomic<int>& open)
+      : stream_(std::move(stream)), handler_(handler), open_(open) {
     ++open_;
   }
   ~Connection() { --open_; }
+
+  void ShakeHands() {
+    ResetTimeout();
+    stream_.async_handshake(TlsStream::server, [self = this->shared_from_this()](const ErrorCode& error) {
+      if (!error) self->Read();
+    });
+  }
 
   void Read() {
     parser_.emplace();
     parser_->header_limit(kMaxHeaderBytes);
     parser_->body_limit(kMaxBodyBytes);
-    stream_.expires_after(kTimeout);
-    http::async_read(stream_, buffer_, *parser_, [self = shared_from_this()](const ErrorCode& error, size_t) {
+    ResetTimeout();
+    http::async_read(stream_, buffer_, *parser_, [self = this->shared_from_this()](const ErrorCode& error, size_t) {
       if (!error) return self->Write(self->Answer(), self->parser_->keep_alive());
       const bool unreadable = error.category() == make_error_code(http::error::bad_target).category();
       if (unreadable && error != http::error::end_of_stream) self->Write({400, error.message() + "\n"}, false);
@@ -53,6 +65,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
  private:
+  void ResetTimeout() { boost::beast::get_lowest_layer(stream_).expires_after(kTimeout); }
+
   HttpResponse Answer() try {
     const auto& message = parser_->get();
     HttpRequest request{message.method_string(), message.target()};
@@ -73,13 +87,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
     response_.keep_alive(keep_alive);
     response_.prepare_payload();
     if (parser_->get().method() == http::verb::head) response_.body().clear();
-    stream_.expires_after(kTimeout);
-    http::async_write(stream_, response_, [self = shared_from_this(), keep_alive](const ErrorCode& error, size_t) {
-      if (!error && keep_alive) self->Read();
-    });
+    ResetTimeout();
+    http::async_write(stream_, response_,
+                      [self = this->shared_from_this(), keep_alive](const ErrorCode& error, size_t) {
+                        if (!error && keep_alive) self->Read();
+                      });
   }
 
-  boost::beast::tcp_stream stream_;
+  Stream stream_;
   const HttpServer::Handler& handler_;
   std::atomic<int>& open_;
   boost::beast::flat_buffer buffer_;
@@ -87,11 +102,23 @@ class Connection : public std::enable_shared_from_this<Connection> {
   http::response<http::string_body> response_;
 };
 
+std::optional<asio::ssl::context> TlsFor(const std::string& host, const RpcSecurity& security) {
+  if (IsLoopback(host)) return std::nullopt;
+  asio::ssl::context tls(asio::ssl::context::tls_server);
+  SSL_CTX_set_min_proto_version(tls.native_handle(), TLS1_2_VERSION);
+  tls.use_certificate_chain(asio::buffer(security.certificate));
+  tls.use_private_key(asio::buffer(security.private_key), asio::ssl::context::pem);
+  return tls;
+}
+
 class Server final : public HttpServer {
  public:
-  Server(int port, Handler handler)
+  Server(const std::string& host, int port, const RpcSecurity& security, Handler handler)
       : handler_(std::move(handler)),
-        acceptor_(context_, {asio::ip::address_v4::loopback(), static_cast<uint16_t>(port)}),
+        tls_(TlsFor(host, security)),
+        acceptor_(
+            context_,
+            tcp::resolver(context_).resolve(host, std::to_string(port), tcp::resolver::passive).begin()->endpoint()),
         port_(acceptor_.local_endpoint().port()) {
     Accept();
     for (int i = 0; i < kThreads; ++i) threads_.emplace_back([this] { Run(); });
@@ -117,11 +144,15 @@ class Server final : public HttpServer {
         return pause_.async_wait([this](const ErrorCode&) { Accept(); });
       }
       Accept();
-      if (open_ < kMaxConnections) std::make_shared<Connection>(std::move(socket), handler_, open_)->Read();
+      if (open_ >= kMaxConnections) return;
+      PlainStream stream(std::move(socket));
+      if (!tls_) return std::make_shared<Connection<PlainStream>>(std::move(stream), handler_, open_)->Read();
+      std::make_shared<Connection<TlsStream>>(TlsStream(std::move(stream), *tls_), handler_, open_)->ShakeHands();
     });
   }
 
   const Handler handler_;
+  std::optional<asio::ssl::context> tls_;
   std::atomic<int> open_ = 0;
   asio::io_context context_;
   tcp::acceptor acceptor_;
@@ -137,10 +168,13 @@ std::string_view HttpRequest::Header(std::string_view name) const {
   return found == headers.end() ? std::string_view() : found->second;
 }
 
-StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(int port, Handler handler) try {
-  return std::make_unique<Server>(port, std::move(handler));
+StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const std::string& host, int port, const RpcSecurity& security,
+                                                        Handler handler) try {
+  HEARTH_RETURN_IF_ERROR(CheckMayListen(host, security));
+  return std::make_unique<Server>(host, port, security, std::move(handler));
 } catch (const boost::system::system_error& error) {
-  return SqlError(kCannotListen, "The console cannot listen on port {}: {}. Choose another with --console-port.", port,
+  return SqlError(kConsoleCannotListen,
+                  "The console cannot listen on port {} of {}: {}. Choose another with --console-port.", port, host,
                   error.code().message());
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/base/error.h"
+#include "common/rpc/security.h"
 
 namespace hearth::console {
 
@@ -26,13 +26,15 @@ struct HttpResponse {
   std::vector<std::pair<std::string, std::string>> headers;
 };
 
-// Serves HTTP on 127.0.0.1 until it is destroyed. The handler is called from several threads, and may block briefly.
+// Serves HTTP on a loopback address, or HTTPS on any other, until it is destroyed. The handler is called from several
+// threads, and may block briefly.
 class HttpServer {
  public:
   using Handler = std::function<HttpResponse(const HttpRequest&)>;
 
   // Port 0 picks a free one.
-  static StatusOr<std::unique_ptr<HttpServer>> Start(int port, Handler handler);
+  static StatusOr<std::unique_ptr<HttpServer>> Start(const std::string& host, int port, const RpcSecurity& security,
+                                                     Handler handler);
   virtual ~HttpServer() = default;
 
   virtual int port() const = 0;

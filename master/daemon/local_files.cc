@@ -18,6 +18,11 @@ std::string DefaultStateFolder() {
   return absl::StrCat(home ? home : ".", "/.local/state/hearth");
 }
 
+std::vector<std::string> StateFiles(const std::string& state_dir) {
+  return {TokenFile(state_dir), PortFile(state_dir), ConsolePortFile(state_dir), ProcessFile(state_dir),
+          state_dir + "/master.lock"};
+}
+
 Status MakeStateFolder(const std::string& state_dir) {
   for (size_t end = 0; end != std::string::npos;) {
     end = state_dir.find('/', end + 1);
@@ -63,7 +68,8 @@ Status ReplaceTextFile(const std::string& path, std::string_view text) {
   const int file = open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
   if (file < 0) return FileError("write", path);
   const absl::Cleanup closer = [file] { close(file); };
-  if (write(file, text.data(), text.size()) != std::ssize(text) || rename(draft.c_str(), path.c_str()) != 0) {
+  if (write(file, text.data(), text.size()) != std::ssize(text) || fsync(file) != 0 ||
+      rename(draft.c_str(), path.c_str()) != 0) {
     return FileError("write", path);
   }
   return OkStatus();

@@ -21,6 +21,10 @@ inline std::string TokenFile(const std::string& state_dir) { return state_dir + 
 inline std::string PortFile(const std::string& state_dir) { return state_dir + "/port"; }
 // Written before that one.
 inline std::string ConsolePortFile(const std::string& state_dir) { return state_dir + "/console-port"; }
+// A line for each process that `hearth cluster start` began, the master first: its pid and its birth.
+inline std::string ProcessFile(const std::string& state_dir) { return state_dir + "/processes"; }
+// Those above, and the master's lock.
+std::vector<std::string> StateFiles(const std::string& state_dir);
 
 // For its owner alone, if it is new.
 Status MakeStateFolder(const std::string& state_dir);

@@ -1,6 +1,7 @@
 #include "master/daemon/master.h"
 
 #include "common/rpc/rpc.h"
+#include "common/sources/files/access.h"
 #include "master/console/console.h"
 #include "master/daemon/local_files.h"
 #include "master/session/session.h"
@@ -13,7 +14,9 @@ StatusOr<std::unique_ptr<Master>> Master::Start(const MasterOptions& options) {
   std::unique_ptr<Master> master(new Master);
   if (!options.state_dir.empty()) {
     HEARTH_ASSIGN_OR_RETURN(master->state_lock_, LockStateFolder(options.state_dir, "master"));
+    for (const std::string& file : StateFiles(options.state_dir)) KeepPrivate(file);
   }
+  HEARTH_RETURN_IF_ERROR(SetFileRoots(options.file_roots));
   master->engine_ = std::make_unique<Engine>(options.security, options.worker_timeout);
   HEARTH_ASSIGN_OR_RETURN(master->sessions_,
                           SessionManager::Open(*master->engine_, options.state_dir, options.settings));
@@ -24,9 +27,10 @@ StatusOr<std::unique_ptr<Master>> Master::Start(const MasterOptions& options) {
   HEARTH_ASSIGN_OR_RETURN(master->server_, RpcServer::Start(services, options.host, options.port, options.security,
                                                             connect::kMaxMessageBytes));
   if (options.console_port) {
-    HEARTH_ASSIGN_OR_RETURN(master->console_,
-                            console::Start(*master->engine_, *options.console_port, options.security.token));
+    HEARTH_ASSIGN_OR_RETURN(master->console_, console::Start(*master->engine_, options.console_host,
+                                                             *options.console_port, options.security));
   }
+  master->server_->SetReady(true);
   return master;
 }
 

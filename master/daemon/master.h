@@ -30,6 +30,8 @@ struct MasterOptions {
   connect::Timeouts timeouts;
   int64_t upload_bytes = 0;         // 0: half of the memory that there is.
   std::optional<int> console_port;  // Absent: there is no console.
+  std::string console_host = "127.0.0.1";
+  std::vector<std::string> file_roots;  // If there are any, SQL uses only files below them and in the warehouse.
 };
 
 // A running master, which serves clients and workers on one port. Destroying it cancels the queries in progress.

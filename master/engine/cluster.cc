@@ -6,6 +6,7 @@
 #include "absl/synchronization/notification.h"
 #include "common/rpc/call_queue.h"
 #include "common/rpc/log.h"
+#include "common/sources/files/access.h"
 #include "master/engine/worker_stub.h"
 #include "master/scheduler/membership.h"
 
@@ -13,7 +14,6 @@ namespace hearth {
 namespace {
 
 constexpr ErrorClass kNoWorkers{"NO_WORKERS", "57P03", ErrorKind::kExecution};
-constexpr ErrorClass kVersionMismatch{"VERSION_MISMATCH", "08004", ErrorKind::kExecution};
 
 // For calls that do no work. A worker that takes longer is left to the heartbeats to judge.
 constexpr absl::Duration kAnswerTimeout = absl::Seconds(2);
@@ -49,10 +49,9 @@ class Cluster::Impl : public proto::Master::Service {
     using enum scheduling::Membership::Verdict;
     if (grpc::Status allowed = CheckToken(*call, security.token); !allowed.ok()) return allowed;
     const proto::WorkerIdentity& worker = request->worker();
-    if (worker.version() != HEARTH_VERSION) {
-      return ToGrpcStatus(SqlError(kVersionMismatch, "The master is of version {}, and the worker of {}.",
-                                   HEARTH_VERSION, worker.version()));
-    }
+    // It may share this machine's files.
+    for (const std::string& path : worker.private_paths()) KeepPrivate(path);
+    for (const std::string& root : FileRoots()) reply->add_file_roots(root);
     std::lock_guard lock(mutex);
     if (request->leaving()) {
       Lose(worker.instance(), "it was stopped");

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
+#include "common/rpc/log.h"
 #include "master/history/redaction.h"
 
 namespace hearth {
@@ -16,6 +17,14 @@ std::string DescribeError(const Status& error, bool redacted) {
   const std::string_view message = error.message();
   const bool secret = redacted || SuggestsSecret(message);
   return absl::StrCat("[", DetailsOf(error).name, "] ", secret ? kRedacted : Shorten(message, kMaxErrorBytes));
+}
+
+// Without the text, which the console shows for the id.
+void LogEnd(const QueryInfo& info) {
+  const LogQuery scope(info.id);
+  const std::string time = absl::FormatDuration(absl::Trunc(info.elapsed(), absl::Microseconds(100)));
+  if (info.state == QueryState::kFinished) return LogInfo("Finished in ", time, ". Rows: ", info.rows, ".");
+  LogInfo("Ended after ", time, ": ", info.error);
 }
 
 }  // namespace
@@ -84,6 +93,7 @@ void QueryRecord::End(const Status& outcome) {
   }
   const bool kept = !outcome.ok() || !info_->text.empty() || !info_->runs.empty();
   lock.unlock();
+  if (kept) LogEnd(*info_);
   history_.Retire(id_, kept ? info_ : nullptr);
 }
 

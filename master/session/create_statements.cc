@@ -145,8 +145,15 @@ StatusOr<bool> ProvideFolder(const Request& request, Table& table, const Table* 
 Status Establish(const Request& request, Table table, const PlanPtr& query, SaveMode mode, const Table* old) {
   HEARTH_ASSIGN_OR_RETURN(const bool new_folder, ProvideFolder(request, table, query ? old : nullptr));
   const std::string location = table.location();
+  const TableKey key = table.key;
   if (IsEmptyFolder(location)) mode = SaveMode::kAppend;
   if (const Status status = FillAndRecord(request, std::move(table), query, mode); !status.ok()) {
+    Metastore& metastore = request.session().metastore();
+    // Its files may have taken effect, and it with them.
+    const TablePtr recorded = metastore.Find(key);
+    const bool took_effect = recorded && recorded->created_micros == request.eval().now_micros;
+    if (took_effect && old != nullptr) ReleaseCaches(request, *old);
+    if (took_effect && (old != nullptr || !metastore.Remove(*recorded).ok())) return status;
     if (new_folder) RemoveFolder(location).IgnoreError();
     return status;
   }

@@ -144,6 +144,12 @@ Status WriteNewTable(const Request& request, const Table& table, const PlanPtr& 
   }
   const PlanPtr rows = MakePlan(std::move(in_table_order), {query});
   WriteRequest write = WriteTo(table.source, rows, mode == SaveMode::kIgnore ? SaveMode::kErrorIfExists : mode);
+  Metastore& metastore = request.session().metastore();
+  write.table_micros = table.created_micros;
+  write.record_table = [&, old = metastore.Find(table.key)](bool wanted) {
+    if (!wanted) return old ? metastore.Put(*old) : metastore.Remove(table);
+    return metastore.Put(table);
+  };
   const Settings settings = WithStaticOverwrite(request, write.target);
   return request.engine().Write(rows, write,
                                 {settings, request.eval(), request.query_context().cancellation, request.record()});

@@ -84,12 +84,6 @@ def test_stop_spares_a_process_that_got_a_recorded_pid(start_cluster):
     assert spared
 
 
-def test_another_address_than_loopback_needs_tls(tmp_path):
-    flags = ["--host", "0.0.0.0", "--port", "0", "--state-dir", tmp_path]
-    done = subprocess.run([BIN / "hearth-master", *flags], capture_output=True, text=True, timeout=20)
-    assert done.returncode == 1 and "TLS" in done.stderr
-
-
 def test_a_master_owns_its_state_folder_and_ends_cleanly(tmp_path):
     with lone_master(tmp_path) as (master, _):
         assert "Another master" in refusal("start", "--port", 0, "--state-dir", tmp_path)

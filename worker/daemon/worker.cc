@@ -12,6 +12,7 @@
 #include "common/memory/budget.h"
 #include "common/rpc/log.h"
 #include "common/rpc/rpc.h"
+#include "common/sources/files/access.h"
 #include "proto/cluster.grpc.pb.h"
 #include "worker/cache/store.h"
 #include "worker/daemon/task.h"
@@ -200,15 +201,11 @@ class WorkerDaemon : public Worker {
 
   Status Listen() {
     const bool embedded = options_.master.empty();
-    if ((options_.host == "0.0.0.0" || options_.host == "::") && options_.advertised_host.empty()) {
-      return SqlError(kCannotListen, "A worker that listens on {} needs --advertise-host, for others to reach it by.",
-                      options_.host);
-    }
     HEARTH_ASSIGN_OR_RETURN(
         server_, RpcServer::Start({&service_}, embedded ? "" : options_.host, options_.port, options_.security));
     if (embedded) return OkStatus();
-    address_ =
-        JoinHostPort(options_.advertised_host.empty() ? options_.host : options_.advertised_host, server_->port());
+    address_ = JoinHostPort(options_.advertised_host.empty() ? options_.host : options_.advertised_host,
+                            options_.advertised_port ? options_.advertised_port : server_->port());
     LogInfo("Listening on ", address_, " with ", options_.cores, " cores and ", options_.memory_bytes >> 20, " MiB.");
     master_ = proto::Master::NewStub(OpenChannel(options_.master, options_.security));
     threads_.emplace_back([this] {
@@ -229,6 +226,7 @@ class WorkerDaemon : public Worker {
     proto::HeartbeatRequest request;
     *request.mutable_worker() = service_.Identity();
     request.mutable_worker()->set_address(address_);
+    for (const std::string& path : PrivatePaths()) request.mutable_worker()->add_private_paths(path);
     request.set_registered(registered_);
     request.set_leaving(leaving);
     grpc::ClientContext call;
@@ -237,6 +235,7 @@ class WorkerDaemon : public Worker {
     proto::HeartbeatReply reply;
     HEARTH_RETURN_IF_ERROR(
         FromGrpcStatus(master_->Heartbeat(&call, request, &reply), "the master at " + options_.master));
+    HEARTH_RETURN_IF_ERROR(SetFileRoots({reply.file_roots().begin(), reply.file_roots().end()}));
     return reply;
   }
 
@@ -244,6 +243,7 @@ class WorkerDaemon : public Worker {
     const StatusOr<proto::HeartbeatReply> reply = SendHeartbeat(/*leaving=*/false);
     const std::string problem = reply.ok() ? "" : DetailsOf(reply.status()).name;
     if (std::exchange(last_problem_, problem) != problem && !reply.ok()) LogWarning(FormatError(reply.status()));
+    server_->SetReady(reply.ok() && !reply->forgotten());
     if (!reply.ok()) return;
     if (reply->forgotten()) {
       LogWarning("The master no longer knows this worker, which drops what it holds and registers again.");

@@ -22,6 +22,7 @@ struct WorkerOptions {
   std::string host = "127.0.0.1";
   int port = 0;
   std::string advertised_host;  // How the others reach it, if not by `host`.
+  int advertised_port = 0;
 };
 
 // What `cores` and `memory_bytes` of 0 stand for.

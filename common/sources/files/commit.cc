@@ -1,6 +1,4 @@
-#include <fcntl.h>
-#include <linux/fs.h>
-#include <sys/syscall.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -12,11 +10,15 @@
 #include "common/arrow/library.h"
 #include "common/functions/text/values.h"
 #include "common/settings/settings.h"
+#include "common/sources/files/access.h"
+#include "common/sources/files/durable.h"
 #include "common/sources/files/files.h"
+#include "common/sources/files/journal.h"
 #include "common/sources/files/listing.h"
 #include "common/sources/files/options.h"
 #include "common/sources/files/schemas.h"
 #include "common/sources/files/staging.h"
+#include "common/sources/files/write_log.h"
 
 namespace hearth {
 namespace {
@@ -27,53 +29,11 @@ constexpr ErrorClass kNoPartitionColumn{"PARTITION_COLUMN_NOT_FOUND_IN_SCHEMA", 
 constexpr ErrorClass kBadPartitionType{"INVALID_PARTITION_COLUMN_DATA_TYPE", "0A000", ErrorKind::kAnalysis};
 constexpr ErrorClass kOnlyPartitions{"ALL_PARTITION_COLUMNS_NOT_ALLOWED", "KD005", ErrorKind::kAnalysis};
 constexpr ErrorClass kEmptySchema{"EMPTY_SCHEMA_NOT_SUPPORTED_FOR_DATASOURCE", "0A000", ErrorKind::kAnalysis};
-constexpr std::string_view kSuccessMarker = "_SUCCESS";
 
 Status PathExists(std::string_view path) {
   return SqlError(kPathExists, "Path {} already exists. Set mode as \"overwrite\" to overwrite the existing path.",
                   path);
 }
-
-// Swaps two local paths in one step.
-bool Exchange(const std::string& a, const std::string& b) {
-  return syscall(SYS_renameat2, AT_FDCWD, a.c_str(), AT_FDCWD, b.c_str(), RENAME_EXCHANGE) == 0;
-}
-
-// Changes to a store that are taken back, last first, unless they are kept.
-class Journal {
- public:
-  explicit Journal(const FileStore& store) : store_(store) {}
-
-  Status Move(const std::string& from, const std::string& to) {
-    HEARTH_RETURN_IF_ERROR(store_.CreateFolder(std::string(ParentOf(to))));
-    HEARTH_RETURN_IF_ERROR(store_.Move(from, to));
-    undo_.push_back([this, from, to] { return store_.Move(to, from).ok(); });
-    return OkStatus();
-  }
-
-  // Puts a local folder in the place of `old`, which ends up in or beside the place that `fresh` had.
-  Status Replace(const std::string& fresh, const std::string& old) {
-    if (Exchange(fresh, old)) {
-      undo_.push_back([fresh, old] { return Exchange(fresh, old); });
-      return OkStatus();
-    }
-    // NFS cannot exchange.
-    HEARTH_ASSIGN_OR_RETURN(const std::optional<FileInfo> existing, store_.Find(old));
-    if (existing) HEARTH_RETURN_IF_ERROR(Move(old, JoinPath(ParentOf(fresh), "." + UniqueName())));
-    return Move(fresh, old);
-  }
-
-  // Returns whether all is as it was.
-  bool Undo() {
-    bool undone = true;
-    for (; !undo_.empty(); undo_.pop_back()) undone &= undo_.back()();
-    return undone;
-  }
-
- private:
-  const FileStore& store_;
-  std::vector<std::function<bool()>> undo_;
-};
 
 // Where a write goes, and what it replaces there.
 struct Target {
@@ -86,14 +46,22 @@ struct Target {
 
 class FileWrite : public PendingWrite {
  public:
-  FileWrite(WriteJob job, const FileFormat& format, StagingPlan plan, Target target, const EvalContext& context)
-      : job_(std::move(job)),
+  FileWrite(const WriteRequest& request, const FileFormat& format, StagingPlan plan, Target target, WriteRecord record,
+            const EvalContext& context)
+      : job_{request.target.format, plan.Pack(), *request.target.schema},
+        record_table_(request.record_table),
         format_(format),
         plan_(std::move(plan)),
         target_(std::move(target)),
         context_(context),
-        store_(plan_.layout.options) {}
+        write_(std::move(record)) {}
   ~FileWrite() override { DropStaging(); }
+
+  Status Begin() {
+    HEARTH_ASSIGN_OR_RETURN(logged_, LoggedWrite::Begin(write_));
+    ReachStep();
+    return OkStatus();
+  }
 
   const WriteJob& job() const override { return job_; }
   std::vector<std::string> Locations() const override { return {target_.location}; }
@@ -101,100 +69,86 @@ class FileWrite : public PendingWrite {
 
   Status Commit(const std::vector<std::string>& receipts) override {
     const Status status = WhileWriting(Guarded([&] { return Publish(receipts); }), target_.location);
-    ++CommitCount();
     DropStaging();
     return status;
   }
 
  private:
-  std::string Staged(std::string_view name) const { return JoinPath(plan_.staging_folder, name); }
-
+  // What cannot be removed now stays in the log.
   void DropStaging() {
-    if (std::exchange(owns_staging_, false)) Guarded([&] { return store_.Delete(plan_.staging_folder); }).IgnoreError();
+    if (const std::unique_ptr<LoggedWrite> logged = std::move(logged_)) logged->Remove(write_).IgnoreError();
+  }
+
+  Status LeaveToRecovery(const Status& status, std::string_view outcome) {
+    logged_.reset();
+    return AppendToMessage(status, absl::StrCat(" ", outcome, " The master tries again when it next starts."));
   }
 
   Status Publish(const std::vector<std::string>& receipts) {
     HEARTH_ASSIGN_OR_RETURN(std::vector<StagedFile> files, UnpackReceipts(receipts));
-    const std::set<std::string> replaced = ReplacedFolders(files);
-    HEARTH_RETURN_IF_ERROR(AddMarkers(files));
-    Journal journal(store_);
+    if (files.empty() && plan_.partition_fields.empty()) {
+      HEARTH_ASSIGN_OR_RETURN(files.emplace_back(), StageEmptyFile());
+    }
     const std::lock_guard lock(CommitMutex());
-    const Status status = Guarded([&] { return MoveIntoPlace(files, replaced, journal); });
-    if (status.ok() || journal.Undo()) return status;
-    owns_staging_ = false;
-    return AppendToMessage(status, absl::StrCat(" The write could not be undone; old files are in ", Staged(""), "."));
+    ++CommitCount();
+    HEARTH_ASSIGN_OR_RETURN(const std::optional<FileInfo> existing, write_.store().Find(target_.path));
+    // Another write may have got there first.
+    if (existing && write_.record().is_staged_beside()) {
+      if (target_.mode == SaveMode::kErrorIfExists) return PathExists(target_.location);
+      if (target_.mode == SaveMode::kIgnore) return OkStatus();
+    }
+    Status status = Guarded([&] { return Prepare(files, existing.has_value()); });
+    if (status.ok() && record_table_) status = record_table_(true);
+    if (status.ok()) {
+      status = Guarded([&] { return write_.TakeEffect(); });
+      if (!status.ok() && !TakeBack()) return LeaveToRecovery(status, "The write could not be undone.");
+    }
+    if (status.ok()) write_.MarkSuccess();
+    const Status deleted = Guarded([&] { return write_.DeleteListedFiles(); });
+    if (deleted.ok()) return status;
+    return status.ok()
+               ? LeaveToRecovery(deleted, "The write took effect, but the files that it replaces are still there.")
+               : LeaveToRecovery(status, "The write does not count, but some of its files may still be there.");
   }
 
-  std::set<std::string> ReplacedFolders(std::span<const StagedFile> files) const {
-    if (target_.mode != SaveMode::kOverwrite) return {};
-    if (!target_.dynamic) return {target_.static_folder};
+  bool TakeBack() {
+    return Guarded([&] { return write_.TakeBack(); }).ok() && (!record_table_ || record_table_(false).ok());
+  }
+
+  // A folder is swapped where that will do, as then other programs too see the write whole.
+  Status Prepare(std::span<const StagedFile> files, bool exists) {
+    const bool beside = write_.record().is_staged_beside();
+    if (beside && !exists) return write_.PrepareSwap(files, "");
+    if (target_.mode != SaveMode::kOverwrite) return write_.PrepareJournal(files, {});
+    if (!target_.dynamic) {
+      const bool can_swap = target_.static_folder.empty() ? beside : IsLocalPath(target_.path);
+      return can_swap ? write_.PrepareSwap(files, target_.static_folder)
+                      : write_.PrepareJournal(files, {target_.static_folder});
+    }
     std::set<std::string> folders;
     for (const StagedFile& file : files) folders.insert(file.folder);
-    return folders;
+    return write_.PrepareJournal(files, folders);
   }
 
   // A file without rows keeps the schema of an empty result.
-  Status AddMarkers(std::vector<StagedFile>& files) const {
-    if (files.empty() && plan_.partition_fields.empty()) {
-      files.push_back({absl::StrCat("part-00000-", UniqueName(), "-c000", plan_.name_ending)});
-      HEARTH_ASSIGN_OR_RETURN(const OutputFile output, store_.Create(Staged(files[0].name)));
-      HEARTH_ASSIGN_OR_RETURN(const auto writer, format_.OpenWriter(output, plan_.layout, context_));
-      HEARTH_RETURN_IF_ERROR(writer->Finish());
-      HEARTH_RETURN_IF_ERROR(FromArrow(output->Close()));
-    }
-    files.push_back({std::string(kSuccessMarker)});
-    HEARTH_ASSIGN_OR_RETURN(const OutputFile marker, store_.Create(Staged(kSuccessMarker)));
-    return FromArrow(marker->Close());
-  }
-
-  Status MoveIntoPlace(std::span<const StagedFile> files, std::set<std::string> replaced, Journal& journal) const {
-    HEARTH_ASSIGN_OR_RETURN(const std::optional<FileInfo> existing, store_.Find(target_.path));
-    if (!IsLocalPath(target_.path)) return MoveObjects(files, replaced, journal);
-    // Another write may have got there first.
-    if (existing && target_.mode == SaveMode::kErrorIfExists) return PathExists(target_.location);
-    if (existing && target_.mode == SaveMode::kIgnore) return OkStatus();
-    if (!existing) replaced = {""};
-    const std::string ready = Staged("ready");
-    for (const StagedFile& file : files) {
-      const bool swapped = replaced.contains("") || (!replaced.empty() && file.name != kSuccessMarker);
-      HEARTH_RETURN_IF_ERROR(MoveFile(file, swapped ? ready : target_.path, journal));
-    }
-    for (const std::string& folder : replaced) {
-      HEARTH_RETURN_IF_ERROR(store_.CreateFolder(JoinPath(ready, folder)));
-      HEARTH_RETURN_IF_ERROR(journal.Replace(JoinPath(ready, folder), JoinPath(target_.path, folder)));
-      if (!folder.empty() && files.size() == 1) HEARTH_RETURN_IF_ERROR(store_.Delete(JoinPath(target_.path, folder)));
-    }
-    return OkStatus();
-  }
-
-  Status MoveFile(const StagedFile& file, std::string_view root, Journal& journal) const {
-    return journal.Move(Staged(file.name), JoinPath(JoinPath(root, file.folder), file.name));
-  }
-
-  // S3 cannot rename a folder, so new objects arrive one by one, and only then do the old ones go.
-  Status MoveObjects(std::span<const StagedFile> files, const std::set<std::string>& replaced, Journal& journal) const {
-    std::vector<std::string> old, folders;
-    for (const std::string& folder : replaced) folders.push_back(JoinPath(target_.path, folder));
-    while (!folders.empty()) {
-      HEARTH_ASSIGN_OR_RETURN(const std::vector<FileInfo> entries, store_.List(folders.back()));
-      folders.pop_back();
-      for (const FileInfo& entry : entries) {
-        if (entry.path == plan_.staging_folder || FileNameOf(entry.path) == kSuccessMarker) continue;
-        (entry.is_folder ? folders : old).push_back(entry.path);
-      }
-    }
-    for (const StagedFile& file : files) HEARTH_RETURN_IF_ERROR(MoveFile(file, target_.path, journal));
-    for (const std::string& path : old) HEARTH_RETURN_IF_ERROR(journal.Move(path, Staged("old-" + UniqueName())));
-    return OkStatus();
+  StatusOr<StagedFile> StageEmptyFile() const {
+    StagedFile file{absl::StrCat("part-00000-", UniqueName(), "-c000", plan_.name_ending)};
+    HEARTH_ASSIGN_OR_RETURN(const OutputFile output, write_.store().Create(write_.Staged(file.name)));
+    HEARTH_ASSIGN_OR_RETURN(const auto writer, format_.OpenWriter(output, plan_.layout, context_));
+    HEARTH_RETURN_IF_ERROR(writer->Finish());
+    HEARTH_RETURN_IF_ERROR(FromArrow(output->Close()));
+    HEARTH_RETURN_IF_ERROR(Sync(write_.Staged(file.name)));
+    return file;
   }
 
   const WriteJob job_;
+  const std::function<Status(bool)> record_table_;
   const FileFormat& format_;
   const StagingPlan plan_;
   const Target target_;
   const EvalContext context_;
-  const FileStore store_;
-  bool owns_staging_ = true;
+  StagedWrite write_;
+  std::unique_ptr<LoggedWrite> logged_;  // Null once the staging folder is no longer this object's to remove.
 };
 
 // Divides the columns between the files and the names of their folders.
@@ -255,11 +209,27 @@ StatusOr<Target> ChooseTarget(const WriteRequest& request, const StagingPlan& pl
   return target;
 }
 
-// A local folder that is made or replaced whole is staged beside its place, and all else within it.
-std::string StagingFolder(const Target& target, bool exists) {
-  const bool whole =
-      !exists || (target.mode == SaveMode::kOverwrite && !target.dynamic && target.static_folder.empty());
-  return JoinPath(whole && IsLocalPath(target.path) ? ParentOf(target.path) : target.path, ".hearth-" + UniqueName());
+// A local folder that is made or replaced whole is staged beside its place, if that is allowed, and all else within it.
+bool StagesBeside(const Target& target, bool exists) {
+  const std::string parent(ParentOf(target.path));
+  if (!IsLocalPath(target.path) || !CheckFileAccess(parent).ok()) return false;
+  if (!exists) return true;
+  if (target.mode != SaveMode::kOverwrite || target.dynamic || !target.static_folder.empty()) return false;
+  // A mount point cannot be renamed.
+  struct stat outer, inner;
+  return access(parent.c_str(), W_OK) == 0 && stat(parent.c_str(), &outer) == 0 &&
+         stat(target.path.c_str(), &inner) == 0 && outer.st_dev == inner.st_dev;
+}
+
+WriteRecord NewRecord(const Target& target, bool exists, const Options& options, int64_t table_micros) {
+  WriteRecord record{.id = UniqueName(), .target = target.path, .target_existed = exists, .table_micros = table_micros};
+  record.staging_folder = JoinPath(StagesBeside(target, exists) ? ParentOf(target.path) : target.path,
+                                   absl::StrCat(kWritePrefix, record.id));
+  if (!target.dynamic) record.static_folder = target.static_folder;
+  for (const auto& option : options) {
+    if (!IsLocalPath(target.path) && option.first.starts_with("fs.s3a.")) record.s3_options.insert(option);
+  }
+  return record;
 }
 
 }  // namespace
@@ -272,6 +242,10 @@ StatusOr<std::unique_ptr<PendingWrite>> BeginFileWrite(const WriteRequest& reque
   HEARTH_RETURN_IF_ERROR(AssignFields(spec, plan));
   HEARTH_ASSIGN_OR_RETURN(plan.name_ending, format->PrepareWrite(plan.layout, context.eval));
   HEARTH_ASSIGN_OR_RETURN(Target target, ChooseTarget(request, plan, context));
+  if (IsLocalPath(target.path)) {
+    SettleAbandonedWrites(std::string(ParentOf(target.path)));
+    SettleAbandonedWrites(target.path);
+  }
   const FileStore store(plan.layout.options);
   HEARTH_ASSIGN_OR_RETURN(const std::optional<FileInfo> existing, store.Find(target.path));
   if (existing && request.mode == SaveMode::kIgnore) return nullptr;
@@ -279,10 +253,12 @@ StatusOr<std::unique_ptr<PendingWrite>> BeginFileWrite(const WriteRequest& reque
   if (existing && !existing->is_folder && (request.mode == SaveMode::kAppend || !IsLocalPath(target.path))) {
     return SqlError(kInvalidTarget, "{} is a file, and rows are written to folders.", target.location);
   }
-  plan.staging_folder = StagingFolder(target, existing.has_value());
-  HEARTH_RETURN_IF_ERROR(WhileWriting(store.CreateFolder(plan.staging_folder), target.location));
-  WriteJob job{spec.format, plan.Pack(), *spec.schema};
-  return std::make_unique<FileWrite>(std::move(job), *format, std::move(plan), std::move(target), context.eval);
+  if (request.mode == SaveMode::kOverwrite) HEARTH_RETURN_IF_ERROR(CheckFileRemoval(target.path));
+  WriteRecord record = NewRecord(target, existing.has_value(), plan.layout.options, request.table_micros);
+  plan.staging_folder = record.staging_folder;
+  auto write = std::make_unique<FileWrite>(request, *format, std::move(plan), target, std::move(record), context.eval);
+  HEARTH_RETURN_IF_ERROR(WhileWriting(write->Begin(), target.location));
+  return write;
 }
 
 }  // namespace hearth

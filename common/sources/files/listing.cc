@@ -5,11 +5,14 @@
 #include <algorithm>
 #include <mutex>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "common/functions/text/dates.h"
+#include "common/sources/files/journal.h"
 #include "common/sources/files/options.h"
 #include "common/sources/strings.h"
 
@@ -52,18 +55,62 @@ bool Matches(const std::string& pattern, std::string_view name) {
   return fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0;
 }
 
+// Leaves out the files that the journals of unfinished writes list. Folders must come to it from the top down.
+class JournalFilter {
+ public:
+  explicit JournalFilter(const FileStore& store) : store_(store) {}
+
+  // A partition's journals lie in its table's folder. That may be closed to one who can read the partition.
+  Status LookAbove(std::string_view folder) {
+    while (FileNameOf(folder).contains('=')) {
+      folder = ParentOf(folder);
+      if (!looked_at_.emplace(folder).second) break;
+      HEARTH_RETURN_IF_ERROR(ReadJournals(store_.List(std::string(folder)).value_or(std::vector<FileInfo>())));
+    }
+    return OkStatus();
+  }
+
+  Status Apply(std::vector<FileInfo>& folder_entries) {
+    HEARTH_RETURN_IF_ERROR(ReadJournals(folder_entries));
+    if (!listed_.empty()) std::erase_if(folder_entries, [&](const FileInfo& file) { return Hides(file); });
+    return OkStatus();
+  }
+
+ private:
+  Status ReadJournals(const std::vector<FileInfo>& folder_entries) {
+    for (const FileInfo& file : folder_entries) {
+      if (!IsJournal(file) || !looked_at_.insert(file.path).second) continue;
+      HEARTH_ASSIGN_OR_RETURN(const std::vector<FileInfo> entries, ReadJournal(store_, file.path));
+      for (const FileInfo& entry : entries) listed_[entry.path].push_back(entry);
+    }
+    return OkStatus();
+  }
+
+  bool Hides(const FileInfo& file) const {
+    const auto found = listed_.find(file.path);
+    return found != listed_.end() &&
+           std::ranges::any_of(found->second, [&](const FileInfo& entry) { return IsListedAs(file, entry); });
+  }
+
+  const FileStore& store_;
+  absl::flat_hash_set<std::string> looked_at_;
+  absl::flat_hash_map<std::string, std::vector<FileInfo>> listed_;
+};
+
 // For a glob without braces.
-StatusOr<std::vector<FileInfo>> MatchGlob(const FileStore& store, std::string_view glob) {
+StatusOr<std::vector<FileInfo>> MatchGlob(const FileStore& store, JournalFilter& filter, std::string_view glob) {
   const std::string_view fixed = FixedPartOf(glob);
   HEARTH_ASSIGN_OR_RETURN(const std::optional<FileInfo> start, store.Find(std::string(fixed)));
   std::vector<FileInfo> matches;
   if (start) matches.push_back(*start);
+  if (start && start->is_folder) HEARTH_RETURN_IF_ERROR(filter.LookAbove(start->path));
   for (const std::string_view step : absl::StrSplit(glob.substr(fixed.size()), '/', absl::SkipEmpty())) {
     const std::string pattern(step);
     const bool wants_hidden = IsHidden(step);
     for (const FileInfo& parent : std::exchange(matches, {})) {
       if (!parent.is_folder) continue;
       HEARTH_ASSIGN_OR_RETURN(std::vector<FileInfo> entries, store.List(parent.path));
+      HEARTH_RETURN_IF_ERROR(filter.Apply(entries));
       for (FileInfo& entry : entries) {
         const std::string_view name = FileNameOf(entry.path);
         if (Matches(pattern, name) && (wants_hidden || !IsHidden(name))) matches.push_back(std::move(entry));
@@ -73,13 +120,14 @@ StatusOr<std::vector<FileInfo>> MatchGlob(const FileStore& store, std::string_vi
   return matches;
 }
 
-StatusOr<std::vector<FileInfo>> ResolvePath(const FileStore& store, const std::string& path) {
+StatusOr<std::vector<FileInfo>> ResolvePath(const FileStore& store, JournalFilter& filter, const std::string& path) {
   HEARTH_ASSIGN_OR_RETURN(const std::optional<FileInfo> exact, store.Find(path));
+  if (exact && exact->is_folder) HEARTH_RETURN_IF_ERROR(filter.LookAbove(path));
   if (exact) return std::vector{*exact};
   HEARTH_ASSIGN_OR_RETURN(const std::vector<std::string> globs, ExpandBraces(path));
   std::vector<FileInfo> roots;
   for (const std::string& glob : globs) {
-    HEARTH_ASSIGN_OR_RETURN(const std::vector<FileInfo> matches, MatchGlob(store, glob));
+    HEARTH_ASSIGN_OR_RETURN(const std::vector<FileInfo> matches, MatchGlob(store, filter, glob));
     roots.insert(roots.end(), matches.begin(), matches.end());
   }
   if (roots.empty()) return SqlError(kPathNotFound, "Path does not exist: {}.", path);
@@ -122,7 +170,7 @@ class Lister {
   StatusOr<Listing> List(const std::vector<std::string>& paths) {
     HEARTH_RETURN_IF_ERROR(options_.status());
     for (const std::string& path : paths) {
-      HEARTH_ASSIGN_OR_RETURN(const std::vector<FileInfo> roots, ResolvePath(store_, path));
+      HEARTH_ASSIGN_OR_RETURN(const std::vector<FileInfo> roots, ResolvePath(store_, filter_, path));
       for (const FileInfo& root : roots) HEARTH_RETURN_IF_ERROR(AddRoot(root));
     }
     HEARTH_RETURN_IF_ERROR(CheckPartitionNames());
@@ -154,7 +202,8 @@ class Lister {
         return OkStatus();
       }));
       level.clear();
-      for (const std::vector<FileInfo>& entries : contents) {
+      for (std::vector<FileInfo>& entries : contents) {
+        HEARTH_RETURN_IF_ERROR(filter_.Apply(entries));
         for (const FileInfo& entry : entries) {
           if (IsHidden(FileNameOf(entry.path))) continue;
           if (!entry.is_folder) {
@@ -191,6 +240,7 @@ class Lister {
   }
 
   FileStore store_;
+  JournalFilter filter_{store_};
   OptionReader options_;
   bool recursive_;
   std::vector<std::string> name_globs_;

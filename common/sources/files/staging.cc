@@ -9,6 +9,7 @@
 #include "common/column/compare.h"
 #include "common/column/reshape.h"
 #include "common/functions/text/values.h"
+#include "common/sources/files/durable.h"
 #include "common/sources/files/files.h"
 #include "common/sources/files/listing.h"
 #include "common/sources/files/options.h"
@@ -18,6 +19,7 @@ namespace {
 
 constexpr ErrorClass kWriteFailed{"TASK_WRITE_FAILED", "58030", ErrorKind::kExecution};
 constexpr size_t kMaxOpenFiles = 16;
+constexpr size_t kSyncsPerThread = 4;
 // Rows wait until there are so many bytes, so that each partition folder gets long runs of them.
 constexpr size_t kGroupingBytes = 32 << 20;
 
@@ -46,6 +48,10 @@ class StagingWriter : public PartitionWriter {
   StatusOr<std::string> Finish() override {
     HEARTH_RETURN_IF_ERROR(Run([&] { return WriteWaiting(); }));
     while (!open_.empty()) HEARTH_RETURN_IF_ERROR(Run([&] { return Close(open_.begin()->first); }));
+    HEARTH_RETURN_IF_ERROR(Run([&] {
+      return ForEachInParallel(files_.size(), kSyncsPerThread,
+                               [&](size_t i) { return Sync(JoinPath(plan_.staging_folder, files_[i].name)); });
+    }));
     return PackReceipt(files_);
   }
 

@@ -12,6 +12,7 @@
 #include "arrow/filesystem/s3fs.h"
 #include "arrow/io/interfaces.h"
 #include "common/arrow/library.h"
+#include "common/sources/files/access.h"
 #include "common/sources/files/options.h"
 
 namespace hearth {
@@ -58,6 +59,7 @@ struct Place {
 
 StatusOr<Place> Locate(const std::string& path, const Options& s3_options) {
   static const auto& local = *new FileSystem(new arrow::fs::LocalFileSystem(arrow::io::IOContext(CountedPool())));
+  HEARTH_RETURN_IF_ERROR(CheckFileAccess(path));
   if (IsLocalPath(path)) return Place{local, path};
   static std::mutex mutex;
   static auto& clients = *new std::map<Options, FileSystem>;
@@ -160,8 +162,15 @@ Status FileStore::Move(const std::string& from, const std::string& to) const {
 }
 
 Status FileStore::Delete(const std::string& path) const {
+  // Only the link goes, so where it leads does not matter.
+  if (std::error_code error; IsLocalPath(path) && std::filesystem::is_symlink(path, error)) {
+    HEARTH_RETURN_IF_ERROR(CheckFileAccess(std::string(ParentOf(path))));
+    std::filesystem::remove(path, error);
+    return error ? SqlError(kDataError, "Cannot remove {}: {}.", path, error.message()) : OkStatus();
+  }
   HEARTH_ASSIGN_OR_RETURN(const std::optional<FileInfo> found, Find(path));
   if (!found) return OkStatus();
+  HEARTH_RETURN_IF_ERROR(CheckFileRemoval(path));
   HEARTH_ASSIGN_OR_RETURN(const Place place, Locate(path, s3_options_));
   return FromArrow(found->is_folder ? place.system->DeleteDir(place.path) : place.system->DeleteFile(place.path));
 }

@@ -1,6 +1,7 @@
 #include "common/sources/jdbc/options.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -10,6 +11,7 @@
 #include "absl/strings/strip.h"
 #include "common/base/nearest.h"
 #include "common/functions/text/dates.h"
+#include "common/sources/files/access.h"
 #include "common/sources/files/options.h"
 #include "common/sources/strings.h"
 
@@ -100,6 +102,19 @@ Status CheckNames(const JdbcOptions& options) {
                       absl::StrJoin(NearestNames(key, known, 3), "`, `"));
     }
     if (value.contains('\0')) return SqlError(kInvalidOption, "The option `{}` holds a NUL character.", key);
+  }
+  return OkStatus();
+}
+
+// The database's library opens these itself.
+Status CheckFileOptions(const JdbcOptions& options) {
+  for (const std::string_view key : {"serversslcert", "sslrootcert", "sslcert", "sslkey"}) {
+    const std::string path = options.Text(key);
+    if (path.empty() || (key == "sslrootcert" && path == "system")) continue;
+    // libpq would load what stands before a colon as a library.
+    if (key == "sslkey" && path.contains(':'))
+      return SqlError(kInvalidOption, "The option `sslkey` takes a file's path, with no colon.");
+    HEARTH_RETURN_IF_ERROR(CheckFileAccess(std::filesystem::absolute(path)));
   }
   return OkStatus();
 }
@@ -245,6 +260,7 @@ StatusOr<JdbcOptions> JdbcOptions::Parse(const Options& given) {
   JdbcOptions options{.all = given};
   HEARTH_RETURN_IF_ERROR(ParseUrl(options.Text("url"), options));
   HEARTH_RETURN_IF_ERROR(CheckNames(options));
+  HEARTH_RETURN_IF_ERROR(CheckFileOptions(options));
   HEARTH_RETURN_IF_ERROR(ReadValues(options));
   HEARTH_ASSIGN_OR_RETURN(options.relation, ReadRelation(options));
   return options;
