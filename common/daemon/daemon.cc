@@ -11,6 +11,7 @@
 #include "common/rpc/log.h"
 #include "common/rpc/rpc.h"
 #include "common/rpc/signals.h"
+#include "common/settings/setting_table.h"
 #include "common/sources/files/access.h"
 
 namespace hearth {
@@ -75,6 +76,14 @@ Status CheckCertificate(const DaemonFlags& flags, const RpcSecurity& security) {
 }
 
 }  // namespace
+
+void AddSize(CLI::App& app, const std::string& name, int64_t& bytes, const std::string& help) {
+  const auto parse = [name, &bytes](const std::string& size) {
+    bytes = ParseBytes(size).value_or(0);
+    if (bytes <= 0) throw CLI::ValidationError(name, size + " is not a size such as 512m or 4g");
+  };
+  app.add_option_function<std::string>(name, parse, help)->type_name("SIZE");
+}
 
 int RunDaemon(CLI::App& app, DaemonFlags& flags, int argc, char** argv, const std::function<Status()>& run) {
   DeclareFlags(app, flags);

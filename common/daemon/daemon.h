@@ -24,6 +24,9 @@ struct DaemonFlags {
   std::string probe;  // "live", "ready", or empty to serve.
 };
 
+// A flag that takes a size such as 512m.
+void AddSize(CLI::App& app, const std::string& name, int64_t& bytes, const std::string& help);
+
 // Adds the flags in `flags` to those that `app` has, and reads all from the arguments, else the environment, else the
 // file of --config. Then it calls `run`, and returns the exit code.
 int RunDaemon(CLI::App& app, DaemonFlags& flags, int argc, char** argv, const std::function<Status()>& run);

@@ -38,6 +38,8 @@ void DeclareFlags(CLI::App& app, Flags& flags) {
       ->delimiter(',');
   app.add_option("--conf", flags.settings, "KEY=VALUE that every session starts with");
   app.add_option("--properties-file", flags.properties_file, "Such settings, written as in spark-defaults.conf");
+  AddSize(app, "--upload-memory", master.upload_bytes,
+          "What sessions may keep here in uploads and checkpoints; by default half of the memory");
   AddSeconds(app, "--session-timeout", master.timeouts.session, "Seconds after which an unused session ends");
   AddSeconds(app, "--operation-timeout", master.timeouts.operation, "Seconds that results wait for a lost client");
   AddSeconds(app, "--worker-timeout", master.worker_timeout, "Seconds after which a silent worker is lost");

@@ -5,7 +5,6 @@
 #include "common/rpc/log.h"
 #include "common/rpc/rpc.h"
 #include "common/rpc/signals.h"
-#include "common/settings/setting_table.h"
 #include "worker/daemon/address.h"
 #include "worker/daemon/worker.h"
 
@@ -21,13 +20,9 @@ struct Flags {
 
 void DeclareFlags(CLI::App& app, Flags& flags) {
   WorkerOptions& worker = flags.worker;
-  const auto set_memory = [&worker](const std::string& size) {
-    worker.memory_bytes = ParseBytes(size).value_or(0);
-    if (worker.memory_bytes <= 0) throw CLI::ValidationError("--memory", size + " is not a size such as 512m or 4g");
-  };
   app.add_option("--master", worker.master, "HOST:PORT of the master")->required();
   app.add_option("--cores", worker.cores, "Compute threads; by default one for each core")->check(CLI::Range(1, 256));
-  app.add_option_function<std::string>("--memory", set_memory, "The memory limit; by default 3/4 of what there is");
+  AddSize(app, "--memory", worker.memory_bytes, "The memory limit; by default 3/4 of what there is");
   app.add_option("--spill-dir", worker.spill_folder, "Where rows go when memory runs short");
   app.add_option("--advertise-host", worker.advertised_host,
                  "The name that others reach it by; by default --host, or its address towards the master");
