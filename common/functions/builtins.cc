@@ -55,6 +55,13 @@ Function ToFunction(std::string_view name, const Definition& definition) {
       return MakeRowKernel(definition.loop, call, context, definition.sees_nulls);
     };
   }
+  if (definition.shortcut) {
+    function.make_kernel = [&definition, make = std::move(function.make_kernel)](
+                               const Expr& call, const EvalContext& context) -> StatusOr<Kernel> {
+      HEARTH_ASSIGN_OR_RETURN(Kernel otherwise, make(call, context));
+      return WithShortcut(definition.shortcut, std::move(otherwise), call, context);
+    };
+  }
   if (definition.accumulator_maker) function.make_accumulator = definition.accumulator_maker;
   if (definition.lambda_typer) function.lambda_parameters = definition.lambda_typer;
   function.propagates_nulls = function.make_kernel && !definition.sees_nulls && !definition.lambda_typer;

@@ -55,6 +55,7 @@ struct Definition {
   Forgives forgives = Forgives::kNever;
   Binder binder = nullptr;  // Gets arguments that match `params`.
   RowLoop loop = nullptr;
+  Shortcut shortcut = nullptr;  // Tried before the loop or the kernel.
   KernelMaker kernel_maker = nullptr;
   AccumulatorMaker accumulator_maker = nullptr;
   LambdaTyper lambda_typer = nullptr;
@@ -75,6 +76,7 @@ struct Definition {
   constexpr Definition Try() const { return With(&Definition::forgives, Forgives::kAlways); }
   constexpr Definition BoundBy(Binder bind) const { return With(&Definition::binder, bind); }
   constexpr Definition ByKernel(KernelMaker maker) const { return With(&Definition::kernel_maker, maker); }
+  constexpr Definition Trying(Shortcut first) const { return With(&Definition::shortcut, first); }
   constexpr Definition WithLambda(LambdaTyper typer) const { return With(&Definition::lambda_typer, typer); }
   constexpr Definition Window() const { return With(&Definition::kind, FunctionKind::kWindow); }
   constexpr Definition Aggregate(AccumulatorMaker maker = nullptr) const {

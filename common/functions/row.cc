@@ -77,14 +77,22 @@ Row::Row(Expr call, EvalContext context)
 void Row::Load(std::span<const ColumnPtr> columns) {
   args_.clear();
   for (const ColumnPtr& column : columns) {
-    const Type& declared = type(args_.size());
-    Argument& arg = args_.emplace_back(Argument{column, nullptr, column->is_constant() ? 0 : ~size_t{0}});
-    if (column->storage == Storage::kReal) {
-      arg.values = column->flat().data.data();
-    } else if (declared.Is(TypeId::kMap)) {
-      arg.column = WithFlatEntries(column);
-    } else if (column->storage == Storage::kInteger && column->range.FitsIn<int64_t>()) {
-      arg.widened = WithWidth(column->is_constant() ? column->base : column, sizeof(int64_t));
+    const bool is_map = type(args_.size()).Is(TypeId::kMap);
+    Argument& arg = args_.emplace_back(is_map ? WithFlatEntries(column) : column);
+    const Column &whole = *arg.column, &flat = whole.flat();
+    arg.mask = whole.is_constant() ? 0 : ~size_t{0};
+    arg.nulls = (whole.is_constant() ? flat : whole).nulls.data();
+    arg.offsets = flat.offsets.data<Offset>();
+    if (whole.is_dictionary()) {
+      arg.widened = WithWidth(whole.codes, sizeof(RowIndex));
+      arg.codes = arg.widened->data.data<RowIndex>();
+    }
+    if (whole.storage == Storage::kList) {
+      arg.values = flat.children[0].get();
+    } else if (whole.storage != Storage::kInteger) {
+      arg.values = flat.data.data();
+    } else if (whole.range.FitsIn<int64_t>()) {
+      arg.widened = WithWidth(whole.is_constant() ? whole.base : column, sizeof(int64_t));
       arg.values = arg.widened->data.data();
     }
   }
@@ -106,6 +114,13 @@ Kernel MakeRowKernel(RowLoop loop, const Expr& call, const EvalContext& context,
     return RunRows(loop, row, input, sees_nulls);
   };
   return sees_nulls ? kernel : TabulateDates(std::move(kernel), call);
+}
+
+Kernel WithShortcut(Shortcut shortcut, Kernel otherwise, const Expr& call, const EvalContext& context) {
+  return [shortcut, otherwise = std::move(otherwise), call, context](const KernelInput& input) -> StatusOr<ColumnPtr> {
+    if (ColumnPtr result = shortcut(call, context, input.args)) return result;
+    return otherwise(input);
+  };
 }
 
 bool IsFlatAscii(const Column& column) {

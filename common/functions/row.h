@@ -48,15 +48,21 @@ class Row {
   const Column& column(size_t arg) const { return *args_[arg].column; }
   size_t index() const { return index_; }
 
-  bool IsNull(size_t arg) const { return column(arg).IsNull(index_); }
+  bool IsNull(size_t arg) const { return args_[arg].nulls && args_[arg].nulls[index_ & args_[arg].mask]; }
   // For types whose values fit in 64 bits.
   int64_t Int(size_t arg) const { return static_cast<const int64_t*>(args_[arg].values)[index_ & args_[arg].mask]; }
   Int128 Wide(size_t arg) const { return args_[arg].values ? Int(arg) : column(arg).IntegerAt(index_); }
   Decimal Exact(size_t arg) const { return {Wide(arg), type(arg).scale()}; }
   double Real(size_t arg) const { return static_cast<const double*>(args_[arg].values)[index_ & args_[arg].mask]; }
-  std::string_view Text(size_t arg) const { return column(arg).TextAt(index_); }
+  std::string_view Text(size_t arg) const {
+    const Offset* bounds = BoundsOf(arg);
+    return {static_cast<const char*>(args_[arg].values) + bounds[0], bounds[1] - bounds[0]};
+  }
   // An array's elements, or a map's entries.
-  Elements List(size_t arg) const { return ElementsAt(column(arg), index_); }
+  Elements List(size_t arg) const {
+    const Offset* bounds = BoundsOf(arg);
+    return {*static_cast<const Column*>(args_[arg].values), bounds[0], bounds[1]};
+  }
   Elements Keys(size_t arg) const { return MapPart(arg, 0); }
   Elements Values(size_t arg) const { return MapPart(arg, 1); }
   // A TIMESTAMP as the session's clocks show it, or a TIMESTAMP_NTZ as it is.
@@ -86,10 +92,17 @@ class Row {
  private:
   struct Argument {
     ColumnPtr column;
-    const void* values = nullptr;
     size_t mask = 0;  // Of the row number: none of it counts for a constant.
-    ColumnPtr widened;
+    const uint8_t* nulls = nullptr;
+    const void* values = nullptr;  // Numbers, characters, or the column of a list's elements.
+    const Offset* offsets = nullptr;
+    const RowIndex* codes = nullptr;
+    ColumnPtr widened;  // Holds the integers or the codes.
   };
+  const Offset* BoundsOf(size_t arg) const {
+    const Argument& argument = args_[arg];
+    return argument.offsets + (argument.codes ? argument.codes[index_] : index_ & argument.mask);
+  }
   Elements MapPart(size_t arg, size_t part) const;
 
   Expr call_;
@@ -108,6 +121,10 @@ using RowLoop = Status (*)(Row& row, size_t end, ColumnBuilder& out);
 // Runs `loop` on the rows without a NULL argument, or on all if it `sees_nulls`. Unless the call's mode is kAnsi, a
 // row that fails gives NULL.
 Kernel MakeRowKernel(RowLoop loop, const Expr& call, const EvalContext& context, bool sees_nulls = false);
+
+// Computes a whole batch at once, where that is simple. Null for any other batch, and whenever a row would fail.
+using Shortcut = ColumnPtr (*)(const Expr& call, const EvalContext& context, std::span<const ColumnPtr> args);
+Kernel WithShortcut(Shortcut shortcut, Kernel otherwise, const Expr& call, const EvalContext& context);
 
 // Strings and arrays that functions build may not pass these sizes.
 inline constexpr int64_t kMaxTextBytes = int64_t{1} << 30;
