@@ -1,0 +1,32 @@
+#include "common/column/ordered.h"
+
+#include "common/column/builder.h"
+#include "common/column/compare.h"
+#include "common/column/hash.h"
+#include "common/column/reshape.h"
+
+namespace hearth {
+
+ColumnPtr OrderedIntegers(const ColumnPtr& numbers) {
+  if (numbers->storage == Storage::kInteger) return WithWidth(numbers, sizeof(int64_t));
+  const ColumnPtr flat = Flatten(numbers);
+  const double* in = flat->data.data<double>();
+  Buffer bits = Buffer::Allocate(flat->size * sizeof(int64_t));
+  int64_t* out = bits.data<int64_t>();
+  for (size_t row = 0, rows = flat->size; row < rows; ++row) out[row] = OrderedBits(in[row]);
+  return MakeIntegers(flat->size, sizeof(int64_t), {INT64_MIN, INT64_MAX}, std::move(bits), flat->nulls);
+}
+
+ColumnPtr OrderedText(const ColumnPtr& column) {
+  if (column->storage == Storage::kText) return Flatten(column);
+  ColumnBuilder out(TypeId::kBinary);
+  std::string key;
+  for (size_t row = 0; row < column->size; ++row) {
+    key.clear();
+    AppendOrderedKey(*column, row, key);
+    column->IsNull(row) ? out.AppendNull() : out.AppendText(key);
+  }
+  return out.Finish();
+}
+
+}  // namespace hearth
