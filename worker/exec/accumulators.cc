@@ -3,8 +3,11 @@
 #include <algorithm>
 
 #include "common/column/builder.h"
+#include "common/column/ordered.h"
 #include "common/column/reshape.h"
+#include "common/column/selection.h"
 #include "common/simd/kernels.h"
+#include "worker/exec/order.h"
 
 namespace hearth {
 namespace {
@@ -12,8 +15,6 @@ namespace {
 // How MIN and MAX read, order and yield the values of one storage.
 struct IntegerValues {
   using State = int64_t;
-  static int64_t Read(const Column& column, size_t row) { return column.data.data<int64_t>()[row]; }
-  static bool Less(int64_t a, int64_t b) { return a < b; }
   static void Append(int64_t value, ColumnBuilder& out) { out.AppendInteger(value); }
 };
 struct RealValues {
@@ -46,18 +47,26 @@ class Extreme : public Accumulator {
   }
 
   Status Update(std::span<const ColumnPtr> args, Rows groups) override {
-    ColumnPtr column = args[0]->is_dictionary() ? args[0] : Flatten(args[0]);
-    if constexpr (kIsInteger) {
-      if (best_.size() == 1 && !column->nulls && !groups.empty()) {
-        const Range range = Simd().min_max(column->data.data(), column->width, groups.size());
-        Offer(0, static_cast<int64_t>(kMax ? range.max : range.min));
-        return OkStatus();
-      }
-      column = WithWidth(column, sizeof(int64_t));
-    }
+    if (groups.empty()) return OkStatus();
+    const ColumnPtr column = args[0]->is_dictionary() ? args[0] : Flatten(args[0]);
     const uint8_t* nulls = column->nulls.data();
-    for (size_t i = 0; i < groups.size(); ++i) {
-      if (!nulls || !nulls[i]) Offer(groups[i], Values::Read(*column, i));
+    if constexpr (kIsInteger) {
+      UpdateIntegers(column, groups);
+    } else if (const ColumnPtr scores = ScoresOf(column)) {
+      // Only a row that scores better than its group has so far is looked at.
+      const int64_t* in = scores->data.data<int64_t>();
+      scores_.Resize(best_.size(), kWorst);
+      int64_t* top = scores_.data();
+      for (size_t i = 0; i < groups.size(); ++i) {
+        const int64_t score = UnlessNull(in, nulls, i);
+        if (kMax ? score <= top[groups[i]] : score >= top[groups[i]]) continue;
+        top[groups[i]] = score;
+        Offer(groups[i], Values::Read(*column, i));
+      }
+    } else {
+      for (size_t i = 0; i < groups.size(); ++i) {
+        if (!nulls || !nulls[i]) Offer(groups[i], Values::Read(*column, i));
+      }
     }
     return OkStatus();
   }
@@ -79,9 +88,57 @@ class Extreme : public Accumulator {
  private:
   using State = Values::State;
   static constexpr bool kIsInteger = std::is_same_v<State, int64_t>;
+  static constexpr int64_t kWorst = kMax ? INT64_MIN : INT64_MAX;
   static State Worst() {
-    if constexpr (kIsInteger) return kMax ? INT64_MIN : INT64_MAX;
+    if constexpr (kIsInteger) return kWorst;
     return {};
+  }
+
+  // kWorst for NULL, without a branch on the row.
+  static int64_t UnlessNull(const int64_t* values, const uint8_t* nulls, size_t row) {
+    return nulls ? values[row] ^ ((values[row] ^ kWorst) & -int64_t{nulls[row]}) : values[row];
+  }
+
+  void UpdateIntegers(ColumnPtr column, Rows groups) {
+    if (best_.size() == 1) {
+      if (column->nulls) column = Selection::FromMask(column->nulls, column->size).Complement().Apply(column);
+      if (column->size == 0) return;
+      const Range range = Simd().min_max(column->data.data(), column->width, column->size);
+      return Offer(0, static_cast<int64_t>(kMax ? range.max : range.min));
+    }
+    column = WithWidth(column, sizeof(int64_t));
+    const uint8_t* nulls = column->nulls.data();
+    const int64_t* in = column->data.data<int64_t>();
+    int64_t* best = best_.data();
+    bool* seen = seen_.data();
+    for (size_t i = 0; i < groups.size(); ++i) {
+      const int64_t value = UnlessNull(in, nulls, i);
+      best[groups[i]] = kMax ? std::max(best[groups[i]], value) : std::min(best[groups[i]], value);
+      seen[groups[i]] |= !nulls || !nulls[i];
+    }
+  }
+
+  // Integers in the order of the values, none of them kWorst, where those come cheaply and few rows set a record.
+  ColumnPtr ScoresOf(const ColumnPtr& column) {
+    constexpr size_t kRowsForEach = 8;
+    rows_seen_ += column->size;
+    if (rows_seen_ < kRowsForEach * best_.size()) return nullptr;
+    if (column->storage == Storage::kReal) return OrderedIntegers(column);
+    if (!column->is_dictionary()) return nullptr;
+    if (dictionary_ != column->base) {
+      dictionary_ = column->base;
+      ranks_ = nullptr;
+      rows_seen_ = column->size;
+    }
+    if (!ranks_ && rows_seen_ >= kRowsForEach * std::max(dictionary_->size, best_.size())) {
+      const SortKey ascending;
+      const Array<RowIndex> order = SortedRows({&ascending, 1}, {&dictionary_, 1}, dictionary_->size);
+      Array<int64_t> ranks(order.size());
+      for (size_t i = 0; i < order.size(); ++i) ranks[order[i]] = static_cast<int64_t>(i);
+      ranks_ = MakeIntegers(order.size(), sizeof(int64_t), {0, Int128(order.size())}, ranks.Release());
+      scores_.Clear();
+    }
+    return ranks_ ? WithWidth(MakeDictionary(ranks_, column->codes), sizeof(int64_t)) : nullptr;
   }
 
   template <typename T>
@@ -98,6 +155,10 @@ class Extreme : public Accumulator {
   Type type_;
   std::vector<State> best_;
   Array<bool> seen_;
+  Array<int64_t> scores_;  // The best that each group has been offered. Its value may be better still.
+  size_t rows_seen_ = 0;
+  ColumnPtr dictionary_;
+  ColumnPtr ranks_;  // Of its entries.
 };
 
 template <bool kMax>

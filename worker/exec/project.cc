@@ -74,36 +74,49 @@ class GenerateOperator : public Operator {
   StatusOr<bool> Process(Batch batch, int, RowPosition, const BatchConsumer& emit) override {
     const ColumnPtr lists = batch.columns.back();
     batch.columns.pop_back();
-    const Column& flat = lists->flat();
-    Array<RowIndex> rows, elements, positions;
-    Array<uint8_t> missing;
-    const auto flush = [&] {
-      const size_t count = rows.size();
-      Batch result = Take(batch, rows);
-      rows.Clear();
-      const Buffer nulls = outer_ ? missing.Release() : Buffer();
-      result.columns.push_back(MakeNarrowIntegers(count, sizeof(RowIndex), positions.Release(), nulls));
-      result.columns.push_back(
-          MakeDictionary(flat.children[0], MakeNarrowIntegers(count, sizeof(RowIndex), elements.Release(), nulls)));
-      return emit(std::move(result));
-    };
-    for (size_t row = 0; row < batch.rows; ++row) {
-      const Offset* ends = flat.offsets.data<Offset>() + lists->FlatRow(row);
-      const size_t length = lists->IsNull(row) ? 0 : ends[1] - ends[0];
-      for (size_t i = 0; i < std::max<size_t>(length, outer_); ++i) {
-        rows.Push(row);
-        positions.Push(i);
-        elements.Push(ends[0] + i);
-        if (outer_) missing.Push(length == 0);
-        if (rows.size() < kBatchRows) continue;
-        HEARTH_ASSIGN_OR_RETURN(const bool more, flush());
-        if (!more) return false;
+    const auto* offsets = lists->flat().offsets.data<Offset>();
+    const ColumnPtr& values = lists->flat().children[0];
+    for (size_t row = 0, done = 0; row < batch.rows;) {
+      Array<RowIndex> rows(kBatchRows), elements(kBatchRows), positions(kBatchRows);
+      const Buffer missing = outer_ ? Buffer::Filled(kBatchRows, 0) : Buffer();
+      size_t count = 0;
+      while (row < batch.rows && count < kBatchRows) {
+        const Offset* ends = offsets + lists->FlatRow(row);
+        const size_t length = (ends[1] - ends[0]) * !lists->IsNull(row), total = std::max<size_t>(length, outer_);
+        const size_t taken = std::min(total - done, kBatchRows - count);
+        WriteRun(rows.data() + count, taken, row, 0);
+        WriteRun(positions.data() + count, taken, done, 1);
+        WriteRun(elements.data() + count, taken, ends[0] + done, 1);
+        if (outer_) missing.data()[count] = length == 0;
+        count += taken;
+        done += taken;
+        if (done == total) ++row, done = 0;
       }
+      if (count == 0) break;
+      Batch result = Take(batch, Rows(rows).first(count));
+      result.columns.push_back(MakeNarrowIntegers(count, sizeof(RowIndex), positions.Release(), missing));
+      // Elements that follow each other stay as they are, which the operators above take fastest.
+      const bool in_place = lists->is_flat() && !outer_ && elements[count - 1] - elements[0] + 1 == count;
+      result.columns.push_back(
+          in_place ? Slice(values, elements[0], count)
+                   : MakeDictionary(values, MakeNarrowIntegers(count, sizeof(RowIndex), elements.Release(), missing)));
+      HEARTH_ASSIGN_OR_RETURN(const bool more, emit(std::move(result)));
+      if (!more) return false;
     }
-    return rows.empty() ? true : flush();
+    return true;
   }
 
  private:
+  // Writes whole blocks, which the padding allows, so that short lists of any length take the same branches.
+  static void WriteRun(RowIndex* out, size_t count, RowIndex first, RowIndex step) {
+    constexpr RowIndex kBlock = 8;
+    size_t at = 0;
+    do {
+      for (RowIndex i = 0; i < kBlock; ++i) out[at + i] = first + i * step;
+      first += kBlock * step;
+    } while ((at += kBlock) < count);
+  }
+
   bool outer_;
 };
 

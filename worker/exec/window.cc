@@ -2,6 +2,7 @@
 #include <functional>
 #include <utility>
 
+#include "common/column/compare.h"
 #include "common/column/reshape.h"
 #include "common/column/selection.h"
 #include "common/expr/only_where.h"
@@ -21,9 +22,16 @@ namespace {
 void MarkChanges(std::span<const ColumnPtr> keys, std::span<uint8_t> changed) {
   const size_t pairs = changed.size() - 1;
   for (const ColumnPtr& key : pairs > 0 ? keys : std::span<const ColumnPtr>()) {
+    const ColumnPtr& compared = key->is_dictionary() ? key->codes : key;
     const Selection differs =
-        Selection::Where(*CompareColumns(Comparison::kNotEqual, Slice(key, 0, pairs), Slice(key, 1, pairs)));
-    for (const RowIndex row : differs.rows()) changed[row + 1] = 1;
+        Selection::Where(*CompareColumns(Comparison::kNotEqual, Slice(compared, 0, pairs), Slice(compared, 1, pairs)));
+    if (key->is_dictionary()) {
+      // Entries may repeat.
+      for (const RowIndex row : differs.rows()) changed[row + 1] |= CompareRows(*key, row, *key, row + 1) != 0;
+    } else {
+      const uint8_t* mask = differs.mask().data();
+      for (size_t row = 0; row < pairs; ++row) changed[row + 1] |= mask[row];
+    }
     if (const uint8_t* nulls = key->nulls.data()) {
       for (size_t row = 0; row < pairs; ++row) changed[row + 1] |= nulls[row] != nulls[row + 1];
     }
@@ -34,8 +42,10 @@ void FindRuns(std::span<const uint8_t> changed, Array<RowIndex>& begins, Array<R
   const size_t rows = changed.size();
   begins.Resize(rows);
   ends.Resize(rows);
-  for (size_t row = 0, begin = 0; row < rows; ++row) begins[row] = begin = changed[row] ? row : begin;
-  for (size_t row = rows, end = rows; row-- > 0; end = changed[row] ? row : end) ends[row] = end;
+  // Arithmetic instead of branches, which short runs would defeat.
+  RowIndex *first = begins.data(), *last = ends.data();
+  for (RowIndex row = 0, begin = 0; row < rows; ++row) first[row] = begin = std::max(begin, row * changed[row]);
+  for (RowIndex row = rows, end = rows; row-- > 0; end = std::min(end, row | (changed[row] - 1U))) last[row] = end;
 }
 
 bool HasBoundValue(const WindowCall& call, const FrameBound& bound) {

@@ -78,19 +78,20 @@ RowIndex SearchKey(std::span<const SortKey> order, const WindowRows& rows, const
 Array<RowIndex> FindBounds(const WindowCall& call, bool is_end, std::span<const SortKey> order, const WindowRows& rows,
                            const ColumnPtr& values) {
   const FrameBound& bound = is_end ? call.end : call.start;
-  Array<RowIndex> bounds(rows.size);
-  for (size_t row = 0; row < rows.size; ++row) {
-    const int64_t first = rows.partition_begin[row], last = rows.partition_end[row];
-    if (bound.kind == FrameBound::Kind::kUnbounded) {
-      bounds[row] = is_end ? last : first;
-    } else if (!call.range_frame) {
-      const Int128 offset = bound.kind == FrameBound::Kind::kOffset ? bound.offset->value.integer() : 0;
-      bounds[row] = std::clamp<Int128>(offset + row + is_end, first, last);
-    } else if (bound.kind == FrameBound::Kind::kCurrentRow) {
-      bounds[row] = is_end ? rows.peers_end[row] : rows.peers_begin[row];
-    } else {
-      bounds[row] = SearchKey(order, rows, values, row, is_end, row > 0 ? bounds[row - 1] : 0);
-    }
+  Array<RowIndex> bounds;
+  if (bound.kind == FrameBound::Kind::kUnbounded) {
+    bounds.Append((is_end ? rows.partition_end : rows.partition_begin).data(), rows.size);
+  } else if (!call.range_frame) {
+    const Int128 written = bound.kind == FrameBound::Kind::kOffset ? bound.offset->value.integer() : 0;
+    const auto offset = static_cast<int64_t>(std::clamp<Int128>(written, INT32_MIN, INT32_MAX)) + is_end;
+    bounds.Resize(rows.size);
+    for (int64_t row = 0; row < rows.size; ++row)
+      bounds[row] = std::clamp<int64_t>(row + offset, rows.partition_begin[row], rows.partition_end[row]);
+  } else if (bound.kind == FrameBound::Kind::kCurrentRow) {
+    bounds.Append((is_end ? rows.peers_end : rows.peers_begin).data(), rows.size);
+  } else {
+    for (size_t row = 0; row < rows.size; ++row)
+      bounds.Push(SearchKey(order, rows, values, row, is_end, row > 0 ? bounds[row - 1] : 0));
   }
   return bounds;
 }

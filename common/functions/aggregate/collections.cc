@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <map>
 
 #include "common/column/compare.h"
 #include "common/column/hash.h"
+#include "common/functions/aggregate/gathering.h"
 #include "common/functions/aggregate/states.h"
 #include "common/functions/families.h"
 
@@ -65,15 +65,23 @@ struct Last {
 };
 
 // MAX_BY and MIN_BY. The later row wins a tie, as in Spark.
-template <int kSign>
+template <bool kMax, typename Key>
 struct ExtremeBy {
   Kept value;
-  CountedString key;
+  Key key{};
 
-  bool IsBeatenBy(std::string_view other) const { return value.empty() || kSign * other.compare(key) >= 0; }
+  static auto KeyOf(const Row& row) {
+    const Storage storage = row.column(1).storage;
+    if constexpr (std::is_integral_v<Key>) {
+      return storage == Storage::kReal ? OrderedBits(row.Real(1)) : row.Int(1);
+    } else {
+      return storage == Storage::kText ? row.Text(1) : OrderedKeyOf(row, 1);
+    }
+  }
+  bool IsBeatenBy(const auto& other) const { return value.empty() || (kMax ? other >= key : other <= key); }
   void Add(const Row& row) {
-    const std::string_view candidate = OrderedKeyOf(row, 1);
-    if (row.IsNull(1) || !IsBeatenBy(candidate)) return;
+    const auto candidate = KeyOf(row);
+    if (!IsBeatenBy(candidate) || row.IsNull(1)) return;
     key = candidate;
     value.Set(row, 0);
   }
@@ -83,84 +91,12 @@ struct ExtremeBy {
   void Finish(const Expr& call, ColumnBuilder& out) const { value.AppendTo(call.type, out); }
 };
 
-struct List {
-  CountedString values;
-
-  void Add(const Row& row) {
-    if (!row.IsNull(0)) PackValue(row.column(0), row.index(), values);
-  }
-  void Merge(List& other, const Expr&) { values += std::exchange(other.values, {}); }
-  void Finish(const Expr& call, ColumnBuilder& out) const {
-    for (std::string_view rest = values; !rest.empty();) UnpackValue(rest, call.args[0]->type, out.child(0));
-    out.CloseNested();
-  }
-};
-
-// LISTAGG. Every value is kept with the separator before it.
-struct Joined {
-  CountedString text;
-  bool any = false;
-
-  static std::string_view Separator(const Expr& call) {
-    return call.args.size() == 2 ? std::string_view(call.args[1]->value.text()) : "";
-  }
-  void Add(const Row& row) {
-    if (row.IsNull(0)) return;
-    text.append(Separator(row.call())).append(row.Text(0));
-    any = true;
-  }
-  void Merge(Joined& other, const Expr&) {
-    text += std::exchange(other.text, {});
-    any |= other.any;
-  }
-  void Finish(const Expr& call, ColumnBuilder& out) const {
-    any ? out.AppendText(std::string_view(text).substr(Separator(call).size())) : out.AppendNull();
-  }
-};
-
-// COLLECT_SET and MODE: the distinct values in order, with their counts.
-class Tally {
- public:
-  void Add(const Row& row) {
-    if (row.IsNull(0)) return;
-    const std::string_view key = OrderedKeyOf(row, 0);
-    auto entry = entries_.lower_bound(key);
-    if (entry == entries_.end() || entry->first != key) {
-      entry = entries_.emplace_hint(entry, key, Entry());
-      entry->second.value.Set(row, 0);
-    }
-    ++entry->second.count;
-  }
-
-  void Merge(Tally& other, const Expr&) {
-    entries_.merge(other.entries_);
-    for (const auto& [key, entry] : other.entries_) entries_[key].count += entry.count;
-    other.entries_.clear();
-  }
-
-  void Finish(const Expr& call, ColumnBuilder& out) const {
-    if (call.name == "mode") return FinishMode(call, out);
-    for (const auto& [key, entry] : entries_) entry.value.AppendTo(call.args[0]->type, out.child(0));
-    out.CloseNested();
-  }
-
- private:
-  struct Entry {
-    Kept value;
-    int64_t count = 0;
-  };
-
-  void FinishMode(const Expr& call, ColumnBuilder& out) const {
-    const bool highest_wins = call.args.size() == 3 && call.args[2]->value.integer() != 0;
-    const Entry* best = nullptr;
-    for (const auto& [key, entry] : entries_) {
-      if (!best || entry.count + highest_wins > best->count) best = &entry;
-    }
-    best ? best->value.AppendTo(call.type, out) : out.AppendNull();
-  }
-
-  std::map<CountedString, Entry, std::less<>, CountingAllocator<std::pair<const CountedString, Entry>>> entries_;
-};
+template <bool kMax>
+StatusOr<std::unique_ptr<Accumulator>> AccumulateExtremeBy(const Expr& call, const EvalContext& context) {
+  const Type& key = call.args[1]->type;
+  const bool is_word = key.IsReal() || (key.storage() == Storage::kInteger && key.range().FitsIn<int64_t>());
+  return (is_word ? Accumulate<ExtremeBy<kMax, int64_t>> : Accumulate<ExtremeBy<kMax, CountedString>>)(call, context);
+}
 
 // Counts hashes exactly while they are few, and then by HyperLogLog.
 class DistinctEstimate {
@@ -257,22 +193,22 @@ constexpr Builtin kFunctions[] = {
      Takes(kAny, kBoolean).Optional(1).Aggregate(Accumulate<Last>).BoundBy(BindLast),
      {"The last value, skipping NULLs if the second argument is true.", "last(x)", "6"}},
     {"max_by",
-     Takes(kAny, kOrderable).Aggregate(Accumulate<ExtremeBy<1>>),
+     Takes(kAny, kOrderable).Aggregate(AccumulateExtremeBy<true>),
      {"The first value of the row where the second is largest.", "max_by(y, x)", "30"}},
     {"min_by",
-     Takes(kAny, kOrderable).Aggregate(Accumulate<ExtremeBy<-1>>),
+     Takes(kAny, kOrderable).Aggregate(AccumulateExtremeBy<false>),
      {"The first value of the row where the second is smallest.", "min_by(y, x)", "10"}},
     {"collect_list array_agg",
-     Takes(kAny).Aggregate(Accumulate<List>).BoundBy(BindCollect),
+     Takes(kAny).Aggregate(GatherAll).BoundBy(BindCollect),
      {"An array of the values.", "collect_list(x)", "[1, 2, 6]"}},
     {"collect_set",
-     Takes(kOrderable).Aggregate(Accumulate<Tally>).BoundBy(BindCollect),
+     Takes(kOrderable).Aggregate(GatherDistinct).BoundBy(BindCollect),
      {"An array of the distinct values.", "collect_set(x % 2)", "[0, 1]"}},
     {"listagg string_agg",
-     Takes(kText, kText).Optional(1).Aggregate(Accumulate<Joined>).BoundBy(BindListagg),
+     Takes(kText, kText).Optional(1).Aggregate(GatherAll).BoundBy(BindListagg),
      {"The values joined, with an optional separator.", "listagg(x, '-')", "1-2-6"}},
     {"mode",
-     Takes(kAny, kAny, kAny).Optional(2).Aggregate(Accumulate<Tally>).BoundBy(BindMode),
+     Takes(kAny, kAny, kAny).Optional(2).Aggregate(GatherDistinct).BoundBy(BindMode),
      {"The commonest value, and the lowest at a tie.", "mode(x % 2)", "0"}},
     {"approx_count_distinct",
      Takes(kAny, kDouble).Optional(1).Aggregate(Accumulate<DistinctEstimate>).BoundBy(BindDistinctEstimate),

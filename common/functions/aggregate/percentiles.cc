@@ -1,8 +1,9 @@
+#include <hwy/contrib/sort/vqsort.h>
+
 #include <algorithm>
 #include <cmath>
 
-#include "common/column/hash.h"
-#include "common/functions/aggregate/states.h"
+#include "common/functions/aggregate/tally.h"
 #include "common/functions/cast.h"
 #include "common/functions/families.h"
 
@@ -13,99 +14,125 @@ using enum Param;
 
 // The calls here have the arguments value, fractions, weight and descending, of which the second and last are literals.
 
-// A value as an integer in the same order, with how often it occurs.
-struct [[gnu::packed, gnu::aligned(8)]] Sample {
-  Int128 key;
-  int64_t weight;
-};
-
-double KeyToReal(Int128 key) {
-  const auto bits = static_cast<int64_t>(key);
-  return std::bit_cast<double>(bits < 0 ? bits ^ INT64_MAX : bits);
-}
-
-// Sorts, and merges equal values.
-void Condense(CountedVector<Sample>& samples) {
-  std::sort(samples.begin(), samples.end(), [](const Sample& a, const Sample& b) { return a.key < b.key; });
-  size_t kept = 0;
-  for (const Sample& sample : samples) {
-    if (kept > 0 && samples[kept - 1].key == sample.key) {
-      samples[kept - 1].weight =
-          static_cast<int64_t>(std::min<Int128>(Int128{samples[kept - 1].weight} + sample.weight, INT64_MAX));
-    } else {
-      samples[kept++] = sample;
-    }
-  }
-  samples.resize(kept);
-}
-
-class Distribution {
+class Percentiles final : public Tally {
  public:
-  Distribution(CountedVector<Sample> samples, const Expr& call) : samples_(std::move(samples)), call_(call) {
-    Condense(samples_);
-    if (call.args[3]->value.integer() != 0) std::reverse(samples_.begin(), samples_.end());
-    for (const Sample& sample : samples_) total_ += static_cast<double>(sample.weight);
-  }
-
-  void AppendPercentile(double fraction, ColumnBuilder& out) const {
-    const double discrete_rank = std::max(std::ceil(fraction * total_) - 1, 0.0);
-    const Type& input = call_.args[0]->type;
-    if (call_.name == "percentile_approx") {
-      return input.IsReal() ? out.AppendReal(KeyToReal(KeyAt(discrete_rank))) : out.AppendInteger(KeyAt(discrete_rank));
-    }
-    const double rank = call_.name == "percentile_disc" ? discrete_rank : fraction * (total_ - 1);
-    const double below = std::floor(rank), above = std::ceil(rank), low = NumberAt(below), high = NumberAt(above);
-    const double result = below == above || low == high ? low : (above - rank) * low + (rank - below) * high;
-    IsAnsiInterval(input) ? out.AppendInteger(SaturatingLong(result)) : out.AppendReal(result);
-  }
-
- private:
-  Int128 KeyAt(double rank) const {
-    for (const Sample& sample : samples_) {
-      if ((rank -= static_cast<double>(sample.weight)) < 0) return sample.key;
-    }
-    return samples_.back().key;
-  }
-  double NumberAt(double rank) const {
-    const Type& input = call_.args[0]->type;
-    return input.IsReal() ? KeyToReal(KeyAt(rank)) : DecimalToDouble({KeyAt(rank), input.scale()});
-  }
-
-  CountedVector<Sample> samples_;
-  const Expr& call_;
-  double total_ = 0;
-};
-
-class Samples {
- public:
-  void Add(const Row& row) {
-    if (row.IsNull(0) || row.IsNull(2) || row.Int(2) <= 0) return;
-    // Condensing before the vector grows keeps memory in step with the distinct values.
-    if (samples_.size() >= 4096 && samples_.size() == samples_.capacity()) {
-      Condense(samples_);
-      samples_.reserve(4 * samples_.size());
-    }
-    samples_.push_back({row.column(0).storage == Storage::kReal ? OrderedBits(row.Real(0)) : row.Wide(0), row.Int(2)});
-  }
-
-  void Merge(Samples& other, const Expr&) {
-    samples_.insert(samples_.end(), other.samples_.begin(), other.samples_.end());
-    other.samples_ = CountedVector<Sample>();
-  }
-
-  void Finish(const Expr& call, ColumnBuilder& out) const {
+  explicit Percentiles(const Expr& call)
+      : Tally(call.args[0]->type),
+        call_(call),
+        discrete_(call.name == "percentile_approx" || call.name == "percentile_disc"),
+        descending_(call.args[3]->value.integer() != 0) {
     const Value& fractions = call.args[1]->value;
-    const bool several = call.type.Is(TypeId::kArray);
-    if (samples_.empty() || (several && fractions.items().empty())) return out.AppendNull();
-    const Distribution distribution(samples_, call);
-    if (!several) return distribution.AppendPercentile(fractions.real(), out);
-    for (const Value& fraction : fractions.items()) distribution.AppendPercentile(fraction.real(), out.child(0));
-    out.CloseNested();
+    if (!call.type.Is(TypeId::kArray)) fractions_.push_back(fractions.real());
+    for (const Value& fraction : fractions.items()) fractions_.push_back(fraction.real());
+  }
+
+  Status Update(std::span<const ColumnPtr> args, Rows groups) override {
+    const bool weighs_one = args[2]->is_constant() && !args[2]->IsNull(0) && args[2]->IntegerAt(0) == 1;
+    Add(args[0], weighs_one ? nullptr : args[2], groups);
+    return OkStatus();
+  }
+
+  StatusOr<ColumnPtr> Finish(size_t begin, size_t count) const override {
+    const Groups& groups = InOrder();
+    const bool several = call_.type.Is(TypeId::kArray);
+    Picks picks;
+    Array<int64_t> keys;
+    Array<Counted> distinct;
+    Array<Offset> offsets(1, 0);
+    Array<uint8_t> nulls;
+    Array<RowIndex> places;
+    for (size_t group = begin; group < begin + count; ++group) {
+      const std::span<const int64_t> single = groups.single.Of(group);
+      if (!groups.counted.Of(group).empty()) {
+        groups.Distinct(group, keys, distinct);
+        PickFromCounted(distinct, picks);
+      } else if (!single.empty()) {
+        keys.Clear();
+        keys.Append(single.data(), single.size());
+        PickFromSingle(keys, picks);
+      }
+      nulls.Push(picks.ranks.size() == offsets.end()[-1]);
+      places.Push(offsets.end()[-1]);
+      offsets.Push(picks.ranks.size());
+    }
+    ColumnPtr results = ResultsOf(std::move(picks));
+    if (several) return MakeList(count, offsets.Release(), std::move(results), nulls.Release());
+    return MakeDictionary(results, MakeNarrowIntegers(count, sizeof(RowIndex), places.Release(), nulls.Release()));
   }
 
  private:
-  CountedVector<Sample> samples_;
+  // Where each percentile lies in its group, and the keys on either side of that.
+  struct Picks {
+    Array<double> ranks;
+    Array<int64_t> below, above;
+  };
+
+  double RankOf(double fraction, double total) const {
+    return discrete_ ? std::max(std::ceil(fraction * total) - 1, 0.0) : fraction * (total - 1);
+  }
+
+  void PickFromSingle(std::span<int64_t> keys, Picks& picks) const {
+    constexpr size_t kFewKeys = 256, kFewFractions = 4;
+    const bool sorts = keys.size() <= kFewKeys || fractions_.size() > kFewFractions;
+    if (sorts) SortKeys(keys);
+    for (const double fraction : fractions_) {
+      const double rank = RankOf(fraction, static_cast<double>(keys.size()));
+      const auto whole = static_cast<size_t>(rank);
+      const bool between = rank > static_cast<double>(whole);
+      const size_t lower = descending_ ? keys.size() - 1 - whole - between : whole;
+      if (!sorts) hwy::VQSelect(keys.data(), keys.size(), lower, hwy::SortAscending());
+      const int64_t upper = !between ? keys[lower]
+                            : sorts  ? keys[lower + 1]
+                                     : std::ranges::min(keys.subspan(lower + 1));
+      picks.ranks.Push(rank);
+      picks.below.Push(descending_ ? upper : keys[lower]);
+      picks.above.Push(descending_ ? keys[lower] : upper);
+    }
+  }
+
+  void PickFromCounted(std::span<Counted> distinct, Picks& picks) const {
+    if (descending_) std::ranges::reverse(distinct);
+    Array<double> totals(distinct.size());
+    double total = 0;
+    for (size_t i = 0; i < distinct.size(); ++i) totals[i] = total += static_cast<double>(distinct[i].count);
+    const auto key_at = [&](double rank) {
+      return distinct[std::upper_bound(totals.begin(), totals.end() - 1, rank) - totals.begin()].key;
+    };
+    for (const double fraction : fractions_) {
+      const double rank = RankOf(fraction, total);
+      picks.ranks.Push(rank);
+      picks.below.Push(key_at(std::floor(rank)));
+      picks.above.Push(key_at(std::ceil(rank)));
+    }
+  }
+
+  ColumnPtr ResultsOf(Picks picks) const {
+    ColumnPtr lows = ValuesOf(std::move(picks.below));
+    if (call_.name == "percentile_approx") return lows;
+    const ColumnPtr highs = ValuesOf(std::move(picks.above));
+    const Type& input = call_.args[0]->type;
+    const auto number_at = [&](const Column& values, size_t i) {
+      return input.IsReal() ? values.RealAt(i) : DecimalToDouble({values.IntegerAt(i), input.scale()});
+    };
+    ColumnBuilder out(call_.type.Is(TypeId::kArray) ? call_.type.element() : call_.type);
+    for (size_t i = 0; i < picks.ranks.size(); ++i) {
+      const double rank = picks.ranks[i], below = std::floor(rank), above = std::ceil(rank);
+      const double low = number_at(*lows, i), high = number_at(*highs, i);
+      const double result = below == above || low == high ? low : (above - rank) * low + (rank - below) * high;
+      IsAnsiInterval(input) ? out.AppendInteger(SaturatingLong(result)) : out.AppendReal(result);
+    }
+    return out.Finish();
+  }
+
+  const Expr call_;
+  const bool discrete_;
+  const bool descending_;
+  std::vector<double> fractions_;
 };
+
+StatusOr<std::unique_ptr<Accumulator>> MakePercentiles(const Expr& call, const EvalContext&) {
+  return std::make_unique<Percentiles>(call);
+}
 
 Status CheckFractions(Call& call) {
   if (call.Is(1, TypeId::kArray) && (call.type(1).element().IsNumeric() || call.type(1).element().Is(TypeId::kVoid))) {
@@ -155,15 +182,15 @@ StatusOr<ExprPtr> BindApproximate(Call& call) {
 }
 
 constexpr Definition kOrdered =
-    Takes(kNumericOrInterval, kAny, kBoolean).Optional(1).Aggregate(Accumulate<Samples>).BoundBy(BindOrdered);
+    Takes(kNumericOrInterval, kAny, kBoolean).Optional(1).Aggregate(MakePercentiles).BoundBy(BindOrdered);
 
 constexpr Builtin kFunctions[] = {
     {"check_weight", Vectorize<CheckWeight>().Internal()},
     {"median",
-     Takes(kNumericOrInterval).Aggregate(Accumulate<Samples>).BoundBy(BindPercentile),
+     Takes(kNumericOrInterval).Aggregate(MakePercentiles).BoundBy(BindPercentile),
      {"The middle value.", "median(x)", "2.0"}},
     {"percentile",
-     Takes(kNumericOrInterval, kAny, kIntegral).Optional(1).Aggregate(Accumulate<Samples>).BoundBy(BindPercentile),
+     Takes(kNumericOrInterval, kAny, kIntegral).Optional(1).Aggregate(MakePercentiles).BoundBy(BindPercentile),
      {"The interpolated value at a fraction, or at each of an array, with optional weights.", "percentile(x, 0.75)",
       "4.0"}},
     {"percentile_cont",
@@ -174,7 +201,7 @@ constexpr Builtin kFunctions[] = {
      kOrdered,
      {"The first value at or past a fraction of an order.", "percentile_disc(0.75) WITHIN GROUP (ORDER BY x)", "6.0"}},
     {"percentile_approx approx_percentile",
-     Takes(kAny, kAny, kIntegral).Optional(1).Aggregate(Accumulate<Samples>).BoundBy(BindApproximate),
+     Takes(kAny, kAny, kIntegral).Optional(1).Aggregate(MakePercentiles).BoundBy(BindApproximate),
      {"The first value at or past a fraction, or each of an array. It is exact.", "percentile_approx(x, array(0, 0.5))",
       "[1, 2]"}},
 };

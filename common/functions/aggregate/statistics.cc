@@ -10,6 +10,8 @@ using enum Param;
 using Result = std::optional<double>;
 
 // Sums of powers of the distances from the mean. Updating these, and not raw sums, avoids cancellation.
+// Only skewness and kurtosis need the higher ones.
+template <bool kHigher>
 struct Moments {
   double n = 0, mean = 0, m2 = 0, m3 = 0, m4 = 0;
 
@@ -20,6 +22,7 @@ struct Moments {
     const double delta = b.mean - a.mean, step = delta / n;
     mean = a.mean + step * b.n;
     m2 = a.m2 + b.m2 + delta * step * a.n * b.n;
+    if (!kHigher) return;
     m3 = a.m3 + b.m3 + step * step * delta * a.n * b.n * (a.n - b.n) + 3 * step * (a.n * b.m2 - b.n * a.m2);
     m4 = a.m4 + b.m4 + step * step * step * delta * a.n * b.n * (a.n * a.n - a.n * b.n + b.n * b.n) +
          6 * step * step * (a.n * a.n * b.m2 + b.n * b.n * a.m2) + 4 * step * (a.n * b.m3 - b.n * a.m3);
@@ -30,6 +33,7 @@ struct Moments {
     const double delta = row.Real(0) - mean, step = delta / ++n;
     mean += step;
     m2 += delta * (delta - step);
+    if (!kHigher) return;
     m3 += delta * (delta * delta - step * step) - 3 * step * m2;
     m4 += delta * (delta * delta * delta - step * step * step) - 4 * step * m3 - 6 * step * step * m2;
   }
@@ -77,7 +81,8 @@ struct Product {
 
 Result Ratio(double a, double b) { return b == 0 ? Result() : a / b; }
 
-Result StatisticOf(const Moments& m, std::string_view name) {
+template <bool kHigher>
+Result StatisticOf(const Moments<kHigher>& m, std::string_view name) {
   if (name == "skewness") return Ratio(std::sqrt(m.n) * m.m3, std::sqrt(m.m2 * m.m2 * m.m2));
   if (name == "kurtosis") return m.m2 == 0 ? Result() : m.n * m.m4 / (m.m2 * m.m2) - 3;
   const Result variance = Ratio(m.m2, name.ends_with("pop") ? m.n : m.n - 1);
@@ -95,7 +100,8 @@ Result StatisticOf(const CoMoments& m, std::string_view name) {
   return name == "regr_slope" ? m.xy / m.xx : m.y_mean - m.xy / m.xx * m.x_mean;
 }
 
-void Moments::Finish(const Expr& call, ColumnBuilder& out) const {
+template <bool kHigher>
+void Moments<kHigher>::Finish(const Expr& call, ColumnBuilder& out) const {
   AppendResult(n == 0 ? Result() : StatisticOf(*this, call.name), out);
 }
 
@@ -107,7 +113,8 @@ Status CoMoments::Finish(const Expr& call, ColumnBuilder& out) const {
   return OkStatus();
 }
 
-constexpr Definition kOfOne = Takes(kDouble).Aggregate(Accumulate<Moments>);
+constexpr Definition kOfOne = Takes(kDouble).Aggregate(Accumulate<Moments<false>>);
+constexpr Definition kOfShape = Takes(kDouble).Aggregate(Accumulate<Moments<true>>);
 constexpr Definition kOfTwo = Takes(kDouble, kDouble).Aggregate(Accumulate<CoMoments>);
 
 constexpr Builtin kFunctions[] = {
@@ -115,8 +122,8 @@ constexpr Builtin kFunctions[] = {
     {"stddev_pop", kOfOne, {"The population standard deviation.", "round(stddev_pop(y), 2)", "8.16"}},
     {"var_samp variance", kOfOne, {"The sample variance.", "variance(x)", "7.0"}},
     {"var_pop", kOfOne, {"The population variance.", "round(var_pop(x), 2)", "4.67"}},
-    {"skewness", kOfOne, {"The skewness.", "round(skewness(x), 2)", "0.6"}},
-    {"kurtosis", kOfOne, {"The excess kurtosis.", "round(kurtosis(x), 2)", "-1.5"}},
+    {"skewness", kOfShape, {"The skewness.", "round(skewness(x), 2)", "0.6"}},
+    {"kurtosis", kOfShape, {"The excess kurtosis.", "round(kurtosis(x), 2)", "-1.5"}},
     {"product", Takes(kDouble).Aggregate(Accumulate<Product>), {"The product.", "product(x)", "12.0"}},
     {"corr", kOfTwo, {"Pearson's correlation.", "round(corr(x, y), 2)", "0.94"}},
     {"covar_samp", kOfTwo, {"The sample covariance.", "covar_samp(x, y)", "25.0"}},
