@@ -6,31 +6,45 @@
 #include "arrow/ipc/writer.h"
 #include "arrow/record_batch.h"
 #include "arrow/type.h"
+#include "arrow/util/byte_size.h"
 #include "common/arrow/convert.h"
 #include "common/arrow/library.h"
 #include "common/column/builder.h"
-#include "common/column/reshape.h"
 
 namespace hearth {
 namespace {
 
 constexpr int kMaxNesting = 256;
-constexpr size_t kHeaderBytesPerColumn = 256;
+constexpr size_t kHeaderBytesPerColumn = 1024;
+
+// Arrow's own sink would have to be copied into a string.
+struct StringSink final : arrow::io::OutputStream {
+  std::string bytes;
+
+  using OutputStream::Write;
+  arrow::Status Write(const void* data, int64_t size) override {
+    bytes.append(static_cast<const char*>(data), size);
+    return {};
+  }
+  arrow::Result<int64_t> Tell() const override { return static_cast<int64_t>(bytes.size()); }
+  arrow::Status Close() override { return {}; }
+  bool closed() const override { return false; }
+};
 
 StatusOr<std::string> Encode(const Schema& schema, const Batch& batch, const IpcOptions& options) {
   const auto arrow_schema = ToArrowSchema(schema, options);
   HEARTH_ASSIGN_OR_RETURN(auto rows, ToArrowBatch(arrow_schema, batch.rows > 0 ? batch : BatchFromRows(schema, {})));
-  const size_t expected_bytes = FlatBytes(batch) + (schema.size() + 1) * kHeaderBytesPerColumn;
-  HEARTH_ASSIGN_OR_RETURN(auto sink, FromArrow(arrow::io::BufferOutputStream::Create(expected_bytes, CountedPool())));
   arrow::ipc::IpcWriteOptions ipc;
   ipc.max_recursion_depth = kMaxNesting;
   ipc.memory_pool = CountedPool();
   ipc.use_threads = false;
-  HEARTH_ASSIGN_OR_RETURN(auto writer, FromArrow(arrow::ipc::MakeStreamWriter(sink, arrow_schema, ipc)));
+  StringSink sink;
+  const int64_t row_bytes = arrow::util::TotalBufferSize(*rows);
+  sink.bytes.reserve(row_bytes + (schema.size() + 1) * kHeaderBytesPerColumn);
+  HEARTH_ASSIGN_OR_RETURN(auto writer, FromArrow(arrow::ipc::MakeStreamWriter(&sink, arrow_schema, ipc)));
   HEARTH_RETURN_IF_ERROR(FromArrow(writer->WriteRecordBatch(*rows)));
   HEARTH_RETURN_IF_ERROR(FromArrow(writer->Close()));
-  HEARTH_ASSIGN_OR_RETURN(auto bytes, FromArrow(sink->Finish()));
-  return bytes->ToString();
+  return std::move(sink.bytes);
 }
 
 std::string TimeZoneOf(const arrow::FieldVector& fields) {

@@ -7,6 +7,7 @@
 #include "arrow/type_traits.h"
 #include "common/arrow/convert.h"
 #include "common/column/reshape.h"
+#include "common/simd/kernels.h"
 
 namespace hearth {
 namespace {
@@ -102,20 +103,21 @@ ArrowBuffer Generate(size_t size, Generator value_at) {
   return Share(std::move(bytes));
 }
 
-template <typename Test>
-ArrowBuffer GenerateBits(size_t size, Test is_set) {
-  Buffer bits = Buffer::Filled((size + 7) / 8, 0);
-  for (size_t i = 0; i < size; ++i) bits.data()[i / 8] |= is_set(i) << (i % 8);
-  return Share(std::move(bits));
+// From bytes that are 0 or 1. A multiplication gathers eight of them.
+ArrowBuffer PackBits(const uint8_t* bytes, size_t size, bool inverted) {
+  return Generate<uint8_t>((size + 7) / 8, [=](size_t i) {
+    uint64_t word;
+    std::memcpy(&word, bytes + 8 * i, sizeof(word));
+    const uint64_t bits = ((inverted ? ~word : word) & 0x0101010101010101) * 0x0102040810204080 >> 56;
+    return bits & ((1U << std::min<size_t>(size - 8 * i, 8)) - 1);
+  });
 }
 
 ArrowBuffer IntegerBuffer(const Column& column, int width) {
   if (column.width == width) return Share(column.data.Slice(0, column.size * width));
-  return VisitWidth(width, [&]<typename To>(To) {
-    return VisitWidth(column.width, [&]<typename From>(From) {
-      return Generate<To>(column.size, [values = column.data.data<From>()](size_t i) { return values[i]; });
-    });
-  });
+  Buffer data = Buffer::Allocate(column.size * width);
+  Simd().convert(column.data.data(), column.width, column.size, data.data(), width);
+  return Share(std::move(data));
 }
 
 StatusOr<ArrowBuffer> CalendarIntervalBuffer(const Column& column) {
@@ -133,7 +135,7 @@ StatusOr<ArrowBuffer> CalendarIntervalBuffer(const Column& column) {
 StatusOr<ArrowBuffer> ValueBuffer(const Column& column, const arrow::DataType& type) {
   switch (type.id()) {
     case arrow::Type::BOOL:
-      return GenerateBits(column.size, [&](size_t row) { return column.IntegerAt(row) != 0; });
+      return PackBits(IntegerBuffer(column, 1)->data(), column.size, /*inverted=*/false);
     case arrow::Type::FLOAT:
       return Generate<float>(column.size, [&](size_t row) { return column.data.data<double>()[row]; });
     case arrow::Type::DOUBLE:
@@ -170,7 +172,7 @@ StatusOr<ArrowData> ToArrowData(const ColumnPtr& input, const ArrowType& type) {
   if (column->storage == Storage::kList && column->nulls) column = WithEmptyNulls(*column);
   const size_t rows = column->size;
   const uint8_t* nulls = column->nulls.data();
-  ArrowBuffer validity = nulls ? GenerateBits(rows, [nulls](size_t row) { return nulls[row] == 0; }) : nullptr;
+  ArrowBuffer validity = nulls ? PackBits(nulls, rows, /*inverted=*/true) : nullptr;
   ArrowData data = arrow::ArrayData::Make(type, rows, {std::move(validity)});
   Columns children = column->children;
   if (column->storage == Storage::kText || column->storage == Storage::kList) {

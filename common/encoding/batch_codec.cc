@@ -69,9 +69,13 @@ ColumnPtr ReadColumn(ByteReader& in) {
 
 std::string SerializeBatch(const Batch& batch) {
   std::string out(sizeof(uint64_t), '\0');
+  const Batch tight = Compact(batch);
+  size_t expected_bytes = 0;
+  for (const ColumnPtr& column : tight.columns) expected_bytes += FlatBytes(column->flat()) + 2 * column->size;
+  out.reserve(expected_bytes);
   AppendBytes<uint64_t>(batch.rows, out);
   AppendBytes<uint64_t>(batch.columns.size(), out);
-  for (const ColumnPtr& column : batch.columns) WriteColumn(*Compact(column), out);
+  for (const ColumnPtr& column : tight.columns) WriteColumn(*column, out);
   const uint64_t checksum = HashText(std::string_view(out).substr(sizeof(checksum)));
   std::memcpy(out.data(), &checksum, sizeof(checksum));
   return out;
