@@ -54,6 +54,13 @@ class Compiler {
         node.input = node.input == Node::kNoInput ? child->input : Node::kManyInputs;
       }
     }
+    if (node.op == Op::kCase || node.op == Op::kCoalesce) {
+      constexpr size_t kMostBlended = 16;
+      // The first argument is computed for all rows anyway.
+      node.blends = node.type.storage() < Storage::kText && node.args.size() <= kMostBlended && node.deterministic &&
+                    std::all_of(node.args.begin() + 1, node.args.end(), [](const Node* arg) { return arg->cheap; });
+      node.cheap &= node.blends;
+    }
     Node* added = &program_.nodes.emplace_back(std::move(node));
     if (added->deterministic) nodes_.emplace(expr, added);
     return added;
@@ -99,7 +106,6 @@ class Compiler {
       node.op = call.name == "and" ? Op::kAnd : Op::kOr;
     } else if (call.name == "case" || call.name == "coalesce") {
       node.op = call.name == "case" ? Op::kCase : Op::kCoalesce;
-      node.cheap = false;
     } else if (call.name == "spark_partition_id" || call.name == "monotonically_increasing_id") {
       node.kernel = call.name == "spark_partition_id" ? PartitionId : IncreasingId;
       node.deterministic = false;

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
+#include "common/column/blend.h"
 #include "common/column/reshape.h"
 #include "common/column/selection.h"
 #include "common/expr/node.h"
@@ -55,7 +56,13 @@ class Frame {
       if (ColumnPtr result = ComputeOnDictionary(node)) return result;
     }
     if (node.op == Op::kCall) return Call(node);
-    return node.op == Op::kAnd || node.op == Op::kOr ? Connective(node) : Choose(node);
+    if (node.op == Op::kAnd || node.op == Op::kOr) return Connective(node);
+    if (node.blends) {
+      // A row may fail a branch that it does not reach.
+      if (StatusOr<ColumnPtr> result = ChooseAmongAll(node); result.ok()) return result;
+      node.blends = false;
+    }
+    return Choose(node);
   }
 
   // Computes each entry once, when enough rows have shared the dictionary to pay for it. Null otherwise.
@@ -148,6 +155,23 @@ class Frame {
     const size_t rows = std::min(a.size(), b.size());
     Buffer result = Buffer::Allocate(rows);
     Simd().combine_masks(MaskOp::kOr, a.data(), b.data(), rows, result.data());
+    return result;
+  }
+
+  // CASE and COALESCE, by computing every branch for all rows.
+  StatusOr<ColumnPtr> ChooseAmongAll(Node& node) {
+    const bool is_case = node.op == Op::kCase;
+    HEARTH_ASSIGN_OR_RETURN(ColumnPtr result, Evaluate(*node.args.back()));
+    for (size_t i = node.args.size() - 1; i > 0; i -= 1 + is_case) {
+      HEARTH_ASSIGN_OR_RETURN(const ColumnPtr values, Evaluate(*node.args[i - 1]));
+      if (is_case) {
+        HEARTH_ASSIGN_OR_RETURN(const ColumnPtr condition, Evaluate(*node.args[i - 2]));
+        result = Blend(Selection::Where(*condition), values, result);
+      } else {
+        const Buffer nulls = CombinedNulls({&values, 1});
+        result = nulls ? Blend(Selection::FromMask(nulls, rows_), result, values) : values;
+      }
+    }
     return result;
   }
 

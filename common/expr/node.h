@@ -30,6 +30,7 @@ struct Node {
   bool deterministic = true;
   // Costs so little for each row that computing rows nobody needs beats picking out the others.
   bool cheap = true;
+  bool blends = false;  // A CASE or COALESCE of numbers, whose branches are few and cheap.
   ColumnPtr literal;
   NarrowKernel narrow;
   Kernel kernel;

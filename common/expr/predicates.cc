@@ -6,6 +6,7 @@
 #include "common/column/builder.h"
 #include "common/column/compare.h"
 #include "common/column/integer_set.h"
+#include "common/column/ordered.h"
 #include "common/column/reshape.h"
 #include "common/simd/kernels.h"
 
@@ -58,6 +59,10 @@ Buffer CompareNumbers(Comparison comparison, ColumnPtr a, ColumnPtr b) {
 }
 
 Buffer CompareText(Comparison comparison, const Column& a, const Column& b) {
+  if (a.is_dictionary() && b.is_constant() && a.base->size < a.size / 2) {
+    const ColumnPtr entries = MakeBooleans(a.base->size, CompareText(comparison, *a.base, b));
+    return Flatten(MakeDictionary(entries, a.codes))->data;
+  }
   if (comparison != kEqual && comparison != kNotEqual) {
     return MaskOf(a.size, [&](size_t i) { return Holds(comparison, a.TextAt(i).compare(b.TextAt(i))); });
   }
@@ -85,13 +90,34 @@ ColumnPtr TestForNull(const Column& column, bool wanted) {
 // Says which rows of a flat column are among some values, none of which is NULL.
 using MembershipTest = std::function<Buffer(const ColumnPtr&)>;
 
-MembershipTest MakeMembershipTest(const ColumnPtr& members) {
+// A byte for each hash rules out most rows, without a branch that is hard to predict.
+MembershipTest MakeWordTest(const ColumnPtr& members) {
+  constexpr size_t kSlotsForEach = 64, kMostSlots = 1 << 20;
+  const std::span words(members->data.data<int64_t>(), members->size);
+  const size_t slots = std::min(std::bit_ceil(kSlotsForEach * (words.size() + 1)), kMostSlots);
+  const Buffer used = Buffer::Filled(slots, 0);
+  const auto slot_of = [shift = 64 - std::countr_zero(slots)](uint64_t word) {
+    return word * 0x9e3779b97f4a7c15 >> shift;
+  };
+  for (const int64_t word : words) used.data()[slot_of(word)] = 1;
+  return
+      [=, set = std::make_shared<absl::flat_hash_set<int64_t>>(words.begin(), words.end())](const ColumnPtr& column) {
+        const ColumnPtr keys = OrderedIntegers(column);
+        return MaskOf(column->size, [&, in = keys->data.data<int64_t>(), maybe = used.data()](size_t i) {
+          return maybe[slot_of(in[i])] && set->contains(in[i]);
+        });
+      };
+}
+
+MembershipTest MakeMembershipTest(const Type& type, const ColumnPtr& members) {
   constexpr size_t kLargestBitmap = 1 << 20;
   if (members->storage == Storage::kInteger && members->width <= 8 && members->range.Span() < kLargestBitmap) {
     return [bitmap = std::make_shared<IntegerBitmap>(*members)](const ColumnPtr& column) {
       return bitmap->Contains(column);
     };
   }
+  if (type.IsReal() || (members->storage == Storage::kInteger && type.range().FitsIn<int64_t>()))
+    return MakeWordTest(OrderedIntegers(members));
   const auto key_of = [](const Column& column, size_t row, std::string& scratch) -> std::string_view {
     if (column.storage == Storage::kText) return column.FlatTextAt(row);
     scratch.clear();
@@ -113,7 +139,7 @@ Kernel MakeInList(const Expr& call) {
     if (!item->value.is_null()) members.Append(item->value);
   }
   const bool lists_null = members.size() + 1 < call.args.size();
-  return [lists_null, test = MakeMembershipTest(members.Finish())](const KernelInput& input) {
+  return [lists_null, test = MakeMembershipTest(call.args[0]->type, members.Finish())](const KernelInput& input) {
     const ColumnPtr column = Flatten(input.args[0]);
     const ColumnPtr found = MakeBooleans(input.rows, test(column), column->nulls);
     return lists_null ? AddNulls(found, MaskInRange(*found, {0, 0})) : found;

@@ -7,6 +7,7 @@
 #include "common/functions/coercion.h"
 #include "common/functions/families.h"
 #include "common/functions/lists.h"
+#include "common/functions/loops.h"
 #include "common/functions/text/dates.h"
 #include "common/functions/text/intervals.h"
 #include "common/functions/text/numbers.h"
@@ -177,15 +178,18 @@ Status RealToIntegral(const Row& row, ColumnBuilder& out) {
   return std::abs(value) <= 0x1p63 ? AppendInRange(row, whole, out) : Overflows(row, out);
 }
 
+// By its shortest digits, as Java does, so that 0.285 rounds up.
+std::optional<Int128> UnscaledOf(double value, const Type& decimal) {
+  char text[kMaxNumberText];
+  return ParseDecimal({text, PrintDouble(value, text)}, decimal.precision(), decimal.scale());
+}
+
 Status RealToDecimal(const Row& row, ColumnBuilder& out) {
   if (!std::isfinite(row.Real(0))) {
     out.AppendNull();
     return OkStatus();
   }
-  // By its shortest digits, as Java does, so that 0.285 rounds up.
-  char text[kMaxNumberText];
-  const Type& to = Target(row);
-  return AppendInRange(row, ParseDecimal({text, PrintDouble(row.Real(0), text)}, to.precision(), to.scale()), out);
+  return AppendInRange(row, UnscaledOf(row.Real(0), Target(row)), out);
 }
 
 Status RealToTimestamp(const Row& row, ColumnBuilder& out) {
@@ -206,6 +210,39 @@ Status BetweenDateTimes(const Row& row, ColumnBuilder& out) {
                     : to.Is(kTimestamp) ? FromWallClock(micros, row.zone())
                                         : micros);
   return OkStatus();
+}
+
+ColumnPtr CastAllReals(const ColumnPtr& reals, const Type& to) {
+  constexpr int kLargestExactPower = 22;
+  if (to.IsIntegral()) {
+    return MapNumbers<double>(
+        reals, [](double x) { return std::abs(x) < 0x1p63 ? std::optional(static_cast<int64_t>(x)) : std::nullopt; });
+  }
+  if (!to.Is(kDecimal) || to.scale() > kLargestExactPower) return nullptr;
+  return MapNumbers<double>(
+      reals, [&to, power = static_cast<double>(TenTo(to.scale()))](double x) -> std::optional<int64_t> {
+        if (const std::optional<int64_t> nearest = ClearlyNearest(x, power)) return nearest;
+        const std::optional<Int128> exact = UnscaledOf(x, to);
+        return exact && *exact == static_cast<int64_t>(*exact) ? std::optional(static_cast<int64_t>(*exact))
+                                                               : std::nullopt;
+      });
+}
+
+ColumnPtr CastAllIntegers(const ColumnPtr& integers, const Type& from, const Type& to, const EvalContext& context) {
+  if (from.Is(kBoolean) && to.IsIntegral()) return integers;
+  if (from.Is(kTimestamp) && to.IsIntegral()) return DivideAll(integers, kMicrosPerSecond, Rounding::kFloor);
+  if (from.IsExactNumeric() && to.IsExactNumeric() && to.scale() <= from.scale())
+    return DivideAll(integers, TenTo(from.scale() - to.scale()), to.IsIntegral() ? Rounding::kDown : Rounding::kHalfUp);
+  if (!IsAnyTimestamp(from) || !ShowsWallClock(from, context) || !ShowsWallClock(to, context)) return nullptr;
+  if (to.Is(kDate))
+    return MapNumbers<int64_t>(integers, [](int64_t micros) { return FloorDivide(micros, kMicrosPerDay); });
+  return IsAnyTimestamp(to) ? integers : nullptr;
+}
+
+ColumnPtr CastAll(const Expr& call, const EvalContext& context, Args args) {
+  const Type &from = call.args[0]->type, &to = call.type;
+  if (to.storage() != Storage::kInteger || from.storage() > Storage::kReal) return nullptr;
+  return IfWithin(to, from.IsReal() ? CastAllReals(args[0], to) : CastAllIntegers(args[0], from, to, context));
 }
 
 RowLoop ChooseLoop(const Type& from, const Type& to) {
@@ -334,8 +371,8 @@ Kernel MakeCastKernel(const Type& from, const Type& to, EvalMode mode, const Eva
     return [to](const KernelInput& input) -> StatusOr<ColumnPtr> { return MakeConstant(to, Value(), input.rows); };
   }
   if (!to.IsNested()) {
-    return MakeRowKernel(ChooseLoop(from, to), *MakeCall("cast", to, {MakeColumnRef({.type = from})}, true, mode),
-                         context);
+    const ExprPtr call = MakeCall("cast", to, {MakeColumnRef({.type = from})}, true, mode);
+    return WithShortcut(CastAll, MakeRowKernel(ChooseLoop(from, to), *call, context), *call, context);
   }
   const std::vector<Type> sources = PartsOf(from), targets = PartsOf(to);
   std::vector<Kernel> parts;

@@ -2,19 +2,35 @@
 
 #include <algorithm>
 #include <new>
+#include <numeric>
 
 #include "common/column/reshape.h"
 
 namespace hearth {
+namespace {
+
+bool LiesDensely(const Column& flat) {
+  const Offset* ends = flat.offsets.data<Offset>();
+  Offset hidden = 0;
+  for (size_t row = 0; flat.nulls && row < flat.size; ++row)
+    hidden |= (ends[row + 1] - ends[row]) * flat.nulls.data()[row];
+  return hidden == 0 && ends[0] == 0 && ends[flat.size] == flat.children[0]->size && ends[flat.size] <= UINT32_MAX;
+}
+
+}  // namespace
 
 Array<RowIndex> DenseLists::Owners() const {
-  Array<RowIndex> owners(begin(rows));
-  for (size_t row = 0; row < rows; ++row) std::fill(owners.data() + begin(row), owners.data() + end(row), row);
+  // Counting the rows that end before each element takes no branch for each list.
+  Array<RowIndex> owners(begin(rows) + 1, 0);
+  for (size_t row = 0; row < rows; ++row) ++owners[end(row)];
+  std::partial_sum(owners.begin(), owners.end(), owners.begin());
+  owners.Resize(begin(rows));
   return owners;
 }
 
 DenseLists Densify(const ColumnPtr& lists) {
   const Column& flat = lists->flat();
+  if (lists->is_flat() && LiesDensely(flat)) return {lists->size, flat.offsets, flat.nulls, flat.children[0]};
   Array<Offset> offsets(1, 0);
   Array<RowIndex> picked;
   bool in_place = true;

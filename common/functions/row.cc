@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "common/column/compare.h"
 #include "common/column/reshape.h"
 #include "common/functions/tabulate.h"
 #include "common/functions/text/date_pattern.h"
@@ -59,13 +58,6 @@ bool Elements::HasNull() const {
   return false;
 }
 
-std::optional<size_t> Elements::Find(const Column& values, size_t row) const {
-  for (size_t i = begin; i < end; ++i) {
-    if (CompareRows(column, i, values, row) == 0) return i;
-  }
-  return std::nullopt;
-}
-
 Elements ElementsAt(const Column& lists, size_t row) {
   const Offset* offsets = lists.flat().offsets.data<Offset>() + lists.FlatRow(row);
   return {*lists.flat().children[0], offsets[0], offsets[1]};
@@ -113,7 +105,7 @@ Kernel MakeRowKernel(RowLoop loop, const Expr& call, const EvalContext& context,
   Kernel kernel = [loop, sees_nulls, row = Row(call, context)](const KernelInput& input) mutable {
     return RunRows(loop, row, input, sees_nulls);
   };
-  return sees_nulls ? kernel : TabulateDates(std::move(kernel), call);
+  return sees_nulls ? kernel : Tabulate(std::move(kernel), call);
 }
 
 Kernel WithShortcut(Shortcut shortcut, Kernel otherwise, const Expr& call, const EvalContext& context) {

@@ -26,8 +26,6 @@ struct Elements {
 
   size_t size() const { return end - begin; }
   bool HasNull() const;
-  // The row of the first that equals a row of `values`.
-  std::optional<size_t> Find(const Column& values, size_t row) const;
 };
 
 // Of one row of a list column.

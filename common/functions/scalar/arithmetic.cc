@@ -2,9 +2,12 @@
 #include <cmath>
 
 #include "common/column/reshape.h"
+#include "common/column/selection.h"
+#include "common/expr/predicates.h"
 #include "common/functions/cast.h"
 #include "common/functions/coercion.h"
 #include "common/functions/families.h"
+#include "common/functions/loops.h"
 #include "common/functions/scalar/operators.h"
 
 namespace hearth {
@@ -94,29 +97,59 @@ Status OnReals(const Row& row, ColumnBuilder& out) {
 }
 
 template <Op kOp>
-StatusOr<Kernel> MakeArithmeticKernel(const Expr& call, const EvalContext& context) {
-  if (call.type.IsReal()) return MakeRowKernel(LoopOver<OnReals<kOp>>, call, context);
-  const auto is_decimal = [](const ExprPtr& arg) { return arg->type.Is(TypeId::kDecimal); };
-  const bool decimal = call.type.Is(TypeId::kDecimal) || std::any_of(call.args.begin(), call.args.end(), is_decimal);
-  return MakeRowKernel(decimal ? LoopOver<OnDecimals<kOp>> : LoopOver<OnIntegers<kOp>>, call, context);
+std::optional<int64_t> InOneWord(int64_t a, int64_t b) {
+  int64_t result = 0;
+  if (kOp == Op::kAdd && !__builtin_add_overflow(a, b, &result)) return result;
+  if (kOp == Op::kSubtract && !__builtin_sub_overflow(a, b, &result)) return result;
+  if (kOp == Op::kMultiply && !__builtin_mul_overflow(a, b, &result)) return result;
+  if (kOp < Op::kDivide || b <= 0) return std::nullopt;
+  return kOp == Op::kQuotient ? a / b : kOp == Op::kRemainder ? a % b : FloorModulo(a, b);
 }
 
-// Doubles are divided in one flat loop, unless a divisor is zero.
-StatusOr<Kernel> MakeDivideKernel(const Expr& call, const EvalContext& context) {
-  HEARTH_ASSIGN_OR_RETURN(Kernel by_row, MakeArithmeticKernel<Op::kDivide>(call, context));
-  if (!call.type.Is(TypeId::kDouble)) return by_row;
-  return [by_row](const KernelInput& input) -> StatusOr<ColumnPtr> {
-    const ColumnPtr left = Flatten(input.args[0]), right = Flatten(input.args[1]);
-    const double *a = left->data.data<double>(), *b = right->data.data<double>();
-    const Buffer nulls = CombinedNulls(input.args);
-    Array<double> quotients(input.rows);
-    double* out = quotients.data();
-    for (size_t i = 0; i < input.rows; ++i) {
-      if (b[i] == 0 && !(nulls && nulls.data()[i])) return by_row(input);
-      out[i] = a[i] / b[i];
-    }
-    return MakeReals(input.rows, quotients.Release(), nulls);
+template <Op kOp>
+ColumnPtr OnAllIntegers(const Expr& call, const EvalContext&, Args args) {
+  const int64_t divisor = kOp > Op::kDivide ? ConstantInteger(*args[1]).value_or(0) : 0;
+  if (divisor <= 0)
+    return IfWithin(call.type,
+                    MapNumbers<int64_t>(args[0], args[1], [](int64_t a, int64_t b) { return InOneWord<kOp>(a, b); }));
+  const ColumnPtr quotients =
+      DivideAll(args[0], divisor, kOp == Op::kPositiveRemainder ? Rounding::kFloor : Rounding::kDown);
+  if (kOp == Op::kQuotient || !quotients) return quotients;
+  return MapNumbers<int64_t>(args[0], quotients,
+                             [divisor](uint64_t a, uint64_t quotient) { return a - quotient * divisor; });
+}
+
+ColumnPtr DivideAllReals(const Expr& call, const EvalContext&, Args args) {
+  if (!call.type.Is(TypeId::kDouble)) return nullptr;
+  const ColumnPtr is_zero =
+      CompareColumns(Comparison::kEqual, args[1], MakeConstant(call.type, Value::Real(0), args[1]->size));
+  const Selection by_zero = Selection::Where(*is_zero);
+  if (by_zero.count() > 0 && call.mode == EvalMode::kAnsi) return nullptr;
+  return AddNulls(MapNumbers<double>(args[0], args[1], std::divides()),
+                  by_zero.count() > 0 ? by_zero.mask() : Buffer());
+}
+
+ColumnPtr DivideAllDecimals(const Expr& call, const EvalContext&, Args args) {
+  constexpr int kMostDigits = 18;
+  const int shift = call.type.scale() + call.args[1]->type.scale() - call.args[0]->type.scale();
+  if (shift < 0 || shift > kMostDigits) return nullptr;
+  const auto divide = [factor = static_cast<uint64_t>(TenTo(shift))](int64_t a, int64_t b) -> std::optional<int64_t> {
+    if (b <= 0) return std::nullopt;
+    const UInt128 quotient = (UInt128{static_cast<uint64_t>(Magnitude(a))} * factor + b / 2) / static_cast<uint64_t>(b);
+    if (quotient > INT64_MAX) return std::nullopt;
+    return a < 0 ? -static_cast<int64_t>(quotient) : static_cast<int64_t>(quotient);
   };
+  return IfWithin(call.type, MapNumbers<int64_t>(args[0], args[1], divide));
+}
+
+template <Op kOp>
+StatusOr<Kernel> MakeArithmeticKernel(const Expr& call, const EvalContext& context) {
+  const auto is_decimal = [](const ExprPtr& arg) { return arg->type.Is(TypeId::kDecimal); };
+  if (!call.type.IsReal() && !call.type.Is(TypeId::kDecimal) && std::ranges::none_of(call.args, is_decimal))
+    return WithShortcut(OnAllIntegers<kOp>, MakeRowKernel(LoopOver<OnIntegers<kOp>>, call, context), call, context);
+  Kernel by_row = MakeRowKernel(call.type.IsReal() ? LoopOver<OnReals<kOp>> : LoopOver<OnDecimals<kOp>>, call, context);
+  if (kOp != Op::kDivide) return by_row;
+  return WithShortcut(call.type.IsReal() ? DivideAllReals : DivideAllDecimals, std::move(by_row), call, context);
 }
 
 // Next to a decimal, an integer literal counts only its own digits.
@@ -188,6 +221,13 @@ Status ChangeSign(const Row& row, ColumnBuilder& out) {
   return OkStatus();
 }
 
+template <bool kAbsolute>
+ColumnPtr ChangeAllSigns(const Expr& call, const EvalContext&, Args args) {
+  if (call.type.IsReal()) return MapNumbers<double>(args[0], [](double x) { return kAbsolute ? std::abs(x) : -x; });
+  if (call.type.Is(TypeId::kCalendarInterval) || args[0]->range.min <= INT64_MIN) return nullptr;
+  return IfWithin(call.type, MapNumbers<int64_t>(args[0], [](int64_t x) { return kAbsolute ? std::abs(x) : -x; }));
+}
+
 StatusOr<ExprPtr> BindSign(Call& call) {
   if (call.name() == "abs" || !call.Is(0, TypeId::kCalendarInterval))
     HEARTH_RETURN_IF_ERROR(call.Coerce(0, kNumericOrInterval));
@@ -205,7 +245,7 @@ constexpr Builtin kFunctions[] = {
     {"add", kCore<Op::kAdd>},
     {"subtract", kCore<Op::kSubtract>},
     {"multiply", kCore<Op::kMultiply>},
-    {"divide", kInternal.ByKernel(MakeDivideKernel)},
+    {"divide", kCore<Op::kDivide>},
     {"remainder", kCore<Op::kRemainder>},
     {"+",
      kOperator<Op::kAdd>.Optional(1),
@@ -223,10 +263,12 @@ constexpr Builtin kFunctions[] = {
      kOperator<Op::kQuotient>.ByKernel(MakeArithmeticKernel<Op::kQuotient>),
      {"The whole part of the quotient, as a BIGINT.", "7 div 2", "3"}},
     {"negative negate",
-     Takes(kAny).BoundBy(BindSign).ByRow<ChangeSign<false>>(),
+     Takes(kAny).BoundBy(BindSign).ByRow<ChangeSign<false>>().Trying(ChangeAllSigns<false>),
      {"The same as `-x`.", "negative(2)", "-2"}},
     {"positive", Takes(kAny).BoundBy(BindSign), {"The same as `+x`.", "positive(2)", "2"}},
-    {"abs", Takes(kAny).BoundBy(BindSign).ByRow<ChangeSign<true>>(), {"The distance from zero.", "abs(-7)", "7"}},
+    {"abs",
+     Takes(kAny).BoundBy(BindSign).ByRow<ChangeSign<true>>().Trying(ChangeAllSigns<true>),
+     {"The distance from zero.", "abs(-7)", "7"}},
     {"try_add", kOperator<Op::kAdd>.Try(), {"Adds, or gives NULL on overflow.", "try_add(2147483647, 1)", "NULL"}},
     {"try_subtract",
      kOperator<Op::kSubtract>.Try(),

@@ -1,9 +1,13 @@
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
-#include "absl/container/flat_hash_set.h"
 #include "common/column/compare.h"
+#include "common/column/ordered.h"
+#include "common/expr/predicates.h"
+#include "common/functions/elements.h"
 #include "common/functions/families.h"
+#include "common/functions/loops.h"
 #include "common/functions/scalar/maps.h"
 
 namespace hearth {
@@ -11,56 +15,67 @@ namespace {
 
 using enum Param;
 
-// The values of some elements, NULL among them.
-class ElementSet {
- public:
-  // Whether it is new.
-  bool Add(const Column& column, size_t row) { return keys_.insert(KeyOf(column, row)).second; }
-  bool Contains(const Column& column, size_t row) const { return keys_.contains(KeyOf(column, row)); }
-  void AddAll(const Elements& elements) {
-    for (size_t i = elements.begin; i < elements.end; ++i) Add(elements.column, i);
+// One or two arrays for each row, with the elements of both in one column. Where either is NULL, both are.
+struct Operands {
+  std::vector<DenseLists> lists;
+  ColumnPtr elements;
+  Array<int64_t> identities;
+
+  explicit Operands(Args args) {
+    const Buffer nulls = CombinedNulls(args);
+    Columns parts;
+    for (const ColumnPtr& arg : args) parts.push_back(lists.emplace_back(Densify(AddNulls(arg, nulls))).elements);
+    elements = Concatenate(parts);
+    identities = IdentitiesOf(elements);
   }
 
- private:
-  static std::string KeyOf(const Column& column, size_t row) {
-    std::string key;
-    AppendOrderedKey(column, row, key);
-    return key;
+  auto Of(size_t arg, size_t row) const {
+    const size_t first = arg * lists[0].elements->size;
+    return std::views::iota(first + lists[arg].begin(row), first + lists[arg].end(row));
   }
-
-  absl::flat_hash_set<std::string> keys_;
+  void Collect(size_t arg, size_t row, IdentitySet& set) const {
+    set.Clear();
+    for (const size_t i : Of(arg, row)) set.Add(identities[i]);
+  }
 };
 
-void AppendUnseen(const Elements& elements, ElementSet& seen, ColumnBuilder& lists,
-                  const ElementSet* allowed = nullptr) {
-  for (size_t i = elements.begin; i < elements.end; ++i) {
-    if ((!allowed || allowed->Contains(elements.column, i)) && seen.Add(elements.column, i))
-      lists.child(0).AppendFrom(elements.column, i);
+enum class SetOp : uint8_t { kUnion, kIntersect, kExcept };
+
+template <SetOp kOp>
+ColumnPtr Combine(Args args) {
+  const Operands operands(args);
+  IdentitySet seen, second;
+  Array<Offset> offsets(1, 0);
+  Array<RowIndex> kept;
+  for (size_t row = 0; row < args[0]->size; ++row) {
+    seen.Clear();
+    if (kOp != SetOp::kUnion) operands.Collect(1, row, kOp == SetOp::kExcept ? seen : second);
+    for (size_t arg = 0; arg < (kOp == SetOp::kUnion ? args.size() : 1); ++arg) {
+      for (const size_t i : operands.Of(arg, row)) {
+        const int64_t identity = operands.identities[i];
+        if ((kOp != SetOp::kIntersect || second.Contains(identity)) && seen.Add(identity)) kept.Push(i);
+      }
+    }
+    offsets.Push(kept.size());
   }
+  return MakeList(args[0]->size, offsets.Release(), Take(operands.elements, kept), operands.lists[0].nulls);
 }
 
-void Union(const Row& row, ColumnBuilder& out) {
-  ElementSet seen;
-  for (size_t arg = 0; arg < row.count(); ++arg) AppendUnseen(row.List(arg), seen, out);
-  out.CloseNested();
-}
-
-template <bool kIntersect>
-void IntersectOrExcept(const Row& row, ColumnBuilder& out) {
-  ElementSet second, seen;
-  second.AddAll(row.List(1));
-  kIntersect ? AppendUnseen(row.List(0), seen, out, &second) : AppendUnseen(row.List(0), second, out);
-  out.CloseNested();
-}
-
-std::optional<bool> Overlap(const Row& row) {
-  const Elements a = row.List(0), b = row.List(1);
-  ElementSet second;
-  second.AddAll(b);
-  for (size_t i = a.begin; i < a.end; ++i) {
-    if (!a.column.IsNull(i) && second.Contains(a.column, i)) return true;
+ColumnPtr Overlap(Args args) {
+  const Operands operands(args);
+  const auto is_null = [&](size_t i) { return operands.elements->IsNull(i); };
+  IdentitySet second;
+  ColumnBuilder out(TypeId::kBoolean);
+  for (size_t row = 0; row < args[0]->size; ++row) {
+    const auto a = operands.Of(0, row), b = operands.Of(1, row);
+    operands.Collect(1, row, second);
+    const bool found =
+        std::ranges::any_of(a, [&](size_t i) { return !is_null(i) && second.Contains(operands.identities[i]); });
+    const bool unknown =
+        !found && !a.empty() && !b.empty() && (std::ranges::any_of(a, is_null) || std::ranges::any_of(b, is_null));
+    unknown ? out.AppendNull() : out.AppendInteger(found);
   }
-  return a.size() > 0 && b.size() > 0 && (a.HasNull() || b.HasNull()) ? std::nullopt : std::optional(false);
+  return AddNulls(out.Finish(), operands.lists[0].nulls);
 }
 
 StatusOr<ExprPtr> BindTwoArrays(Call& call) {
@@ -76,88 +91,144 @@ StatusOr<ExprPtr> BindSearch(Call& call) {
                                                      : call.type(0));
 }
 
-std::optional<bool> Contains(const Row& row) {
-  if (row.List(0).Find(row.column(1), row.index())) return true;
-  return row.List(0).HasNull() ? std::nullopt : std::optional(false);
+ColumnPtr Contains(Args args) {
+  const DenseLists lists = Densify(args[0]);
+  const Array<int64_t> found = FindInEach(lists, lists.elements, args[1]);
+  ColumnPtr results = ColumnOf(lists.rows, CombinedNulls(args), [&](size_t row) { return found[row] != kNoRow; });
+  if (!lists.elements->may_have_nulls()) return results;
+  Array<uint8_t> unknown(lists.rows);
+  for (size_t row = 0; row < lists.rows; ++row)
+    unknown[row] = found[row] == kNoRow && Elements{*lists.elements, lists.begin(row), lists.end(row)}.HasNull();
+  return AddNulls(results, unknown.Release());
 }
 
-int64_t Position(const Row& row) {
-  const std::optional<size_t> found = row.List(0).Find(row.column(1), row.index());
-  return found ? static_cast<int64_t>(*found - row.List(0).begin + 1) : 0;
+ColumnPtr Position(Args args) {
+  const DenseLists lists = Densify(args[0]);
+  const Array<int64_t> found = FindInEach(lists, lists.elements, args[1]);
+  return ColumnOf(lists.rows, CombinedNulls(args),
+                  [&](size_t row) { return found[row] == kNoRow ? 0 : found[row] - lists.begin(row) + 1; });
 }
 
-void Remove(const Row& row, ColumnBuilder& out) {
-  const Elements elements = row.List(0);
-  for (size_t i = elements.begin; i < elements.end; ++i) {
-    if (CompareRows(elements.column, i, row.column(1), row.index()) != 0) out.child(0).AppendFrom(elements.column, i);
+ColumnPtr Remove(Args args) {
+  const DenseLists lists = Densify(AddNulls(args[0], NullsOf(args[1])));
+  if (lists.elements->size == 0) return lists.With(lists.elements);
+  const ColumnPtr equal = CompareColumns(Comparison::kEqual, lists.elements, Take(args[1], lists.Owners()));
+  return KeepElements(lists, Selection::Where(*equal).Complement());
+}
+
+// Calls `use` with a function that orders two elements, which are not NULL.
+template <typename Use>
+ColumnPtr WithOrder(const ColumnPtr& elements, bool descending, const Use& use) {
+  if (!HasOrderedIntegers(*elements)) {
+    return use([&](size_t a, size_t b) {
+      return CompareRows(*elements, descending ? b : a, *elements, descending ? a : b) < 0;
+    });
   }
-  out.CloseNested();
+  const ColumnPtr keys = OrderedIntegers(elements);
+  return use([in = keys->data.data<int64_t>(), flip = descending ? -1 : 0](size_t a, size_t b) {
+    return (in[a] ^ flip) < (in[b] ^ flip);
+  });
 }
 
-template <int kSign>
-void Extreme(const Row& row, ColumnBuilder& out) {
-  const Elements elements = row.List(0);
-  std::optional<size_t> best;
-  for (size_t i = elements.begin; i < elements.end; ++i) {
-    if (!elements.column.IsNull(i) && (!best || kSign * CompareRows(elements.column, i, elements.column, *best) > 0))
-      best = i;
-  }
-  best ? out.AppendFrom(elements.column, *best) : out.AppendNull();
+template <bool kLargest>
+ColumnPtr Extreme(Args args) {
+  DenseLists lists = Densify(args[0]);
+  if (const Buffer nulls = NullsOf(lists.elements))
+    lists = Densify(KeepElements(lists, Selection::FromMask(nulls, lists.elements->size).Complement()));
+  return WithOrder(lists.elements, kLargest, [&](const auto& comes_before) {
+    Array<int64_t> picked(lists.rows);
+    for (size_t row = 0; row < lists.rows; ++row) {
+      size_t best = lists.begin(row);
+      for (size_t i = best + 1; i < lists.end(row); ++i) best = comes_before(i, best) ? i : best;
+      picked[row] = best < lists.end(row) ? static_cast<int64_t>(best) : kNoRow;
+    }
+    return TakeOrNull(lists.elements, picked);
+  });
 }
 
 StatusOr<ExprPtr> BindExtreme(Call& call) { return call.Make(call.type(0).element()); }
 
-void AppendSorted(const Elements& elements, int sign, bool nulls_last, ColumnBuilder& out) {
-  const Column& column = elements.column;
-  std::vector<size_t> order(elements.size());
-  std::iota(order.begin(), order.end(), elements.begin);
-  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
-    return nulls_last && column.IsNull(a) != column.IsNull(b) ? column.IsNull(b)
-                                                              : sign * CompareRows(column, a, column, b) < 0;
+ColumnPtr SortEach(const ColumnPtr& arrays, bool descending, bool nulls_last) {
+  constexpr size_t kFewElements = 24;
+  const DenseLists lists = Densify(arrays);
+  const Buffer nulls = NullsOf(lists.elements);
+  return WithOrder(lists.elements, descending, [&](const auto& comes_before) {
+    const auto less = [&, is_null = nulls.data()](size_t a, size_t b) {
+      return is_null && (is_null[a] | is_null[b]) ? is_null[a] != is_null[b] && is_null[b] == nulls_last
+                                                  : comes_before(a, b);
+    };
+    Array<RowIndex> order(lists.elements->size);
+    std::iota(order.begin(), order.end(), 0);
+    for (size_t row = 0; row < lists.rows; ++row) {
+      const size_t begin = lists.begin(row), end = lists.end(row);
+      if (end - begin > kFewElements || !HasOrderedIntegers(*lists.elements)) {
+        std::sort(order.data() + begin, order.data() + end,
+                  [&](size_t a, size_t b) { return a < b ? !less(b, a) : less(a, b); });
+        continue;
+      }
+      // Counting what comes before each element takes no branch that depends on the values.
+      for (size_t i = begin; i < end; ++i) {
+        size_t place = begin;
+        for (size_t other = begin; other < end; ++other) place += less(other, i) | ((other < i) & !less(i, other));
+        order[place] = i;
+      }
+    }
+    return lists.With(Take(lists.elements, order));
   });
-  for (const size_t i : order) out.child(0).AppendFrom(column, i);
-  out.CloseNested();
 }
 
-void Sort(const Row& row, ColumnBuilder& out) {
-  AppendSorted(row.List(0), row.count() == 1 || row.Int(1) ? 1 : -1, false, out);
+ColumnPtr Sort(Args args) {
+  if (args.size() == 1) return SortEach(args[0], false, false);
+  const Selection ascending = Selection::Where(*args[1]);
+  if (ascending.all() || ascending.count() == 0)
+    return AddNulls(SortEach(args[0], !ascending.all(), !ascending.all()), NullsOf(args[1]));
+  const size_t rows = ascending.total();
+  Array<RowIndex> picked(rows);
+  for (size_t row = 0; row < rows; ++row) picked[row] = row + rows * ascending.mask().data()[row];
+  const Columns both{SortEach(args[0], true, true), SortEach(args[0], false, false)};
+  return AddNulls(Take(Concatenate(both), picked), NullsOf(args[1]));
 }
-void SortNullsLast(const Row& row, ColumnBuilder& out) { AppendSorted(row.List(0), 1, true, out); }
+
+ColumnPtr SortNullsLast(Args args) { return SortEach(args[0], false, true); }
 
 constexpr Definition kTwoArrays = Takes(kOrderableArray, kOrderableArray).BoundBy(BindTwoArrays);
 constexpr Definition kSearch = Takes(kOrderableArray, kAny).BoundBy(BindSearch);
 constexpr Definition kExtreme = Takes(kOrderableArray).OrNull().BoundBy(BindExtreme);
 
 constexpr Builtin kFunctions[] = {
-    {"sort_nulls_last", kInternal.ByRow<SortNullsLast>()},
+    {"sort_nulls_last", kInternal.ByKernel(OnColumns<SortNullsLast>)},
     {"array_contains",
-     kSearch.ByRow<Contains>(),
+     kSearch.ByKernel(OnColumns<Contains>).OrNull(),
      {"Whether an array has a value.", "array_contains(array(1, 2), 2)", "true"}},
     {"array_position",
-     kSearch.ByRow<Position>(),
+     kSearch.ByKernel(OnColumns<Position>),
      {"Where a value first occurs, from 1; 0 if nowhere.", "array_position(array(5, 7), 7)", "2"}},
     {"array_remove",
-     kSearch.ByRow<Remove>(),
+     kSearch.ByKernel(OnColumns<Remove>),
      {"Without the elements that equal a value.", "array_remove(array(1, 2, 1), 1)", "[2]"}},
     {"array_distinct",
-     Takes(kOrderableArray).ByRow<Union>(),
+     Takes(kOrderableArray).ByKernel(OnColumns<Combine<SetOp::kUnion>>),
      {"Without repeats.", "array_distinct(array(2, 1, 2))", "[2, 1]"}},
     {"array_union",
-     kTwoArrays.ByRow<Union>(),
+     kTwoArrays.ByKernel(OnColumns<Combine<SetOp::kUnion>>),
      {"The distinct elements of either array.", "array_union(array(1, 2), array(2, 3))", "[1, 2, 3]"}},
     {"array_intersect",
-     kTwoArrays.ByRow<IntersectOrExcept<true>>(),
+     kTwoArrays.ByKernel(OnColumns<Combine<SetOp::kIntersect>>),
      {"The distinct elements of both arrays.", "array_intersect(array(1, 2), array(2, 3))", "[2]"}},
     {"array_except",
-     kTwoArrays.ByRow<IntersectOrExcept<false>>(),
+     kTwoArrays.ByKernel(OnColumns<Combine<SetOp::kExcept>>),
      {"The distinct elements of the first array only.", "array_except(array(1, 2), array(2, 3))", "[1]"}},
     {"arrays_overlap",
-     kTwoArrays.ByRow<Overlap>(),
+     kTwoArrays.ByKernel(OnColumns<Overlap>).OrNull(),
      {"Whether two arrays share an element.", "arrays_overlap(array(1), array(2))", "false"}},
-    {"array_max", kExtreme.ByRow<Extreme<1>>(), {"The largest element.", "array_max(array(1, NULL, 3))", "3"}},
-    {"array_min", kExtreme.ByRow<Extreme<-1>>(), {"The smallest element.", "array_min(array(1, NULL, 3))", "1"}},
+    {"array_max",
+     kExtreme.ByKernel(OnColumns<Extreme<true>>),
+     {"The largest element.", "array_max(array(1, NULL, 3))", "3"}},
+    {"array_min",
+     kExtreme.ByKernel(OnColumns<Extreme<false>>),
+     {"The smallest element.", "array_min(array(1, NULL, 3))", "1"}},
     {"sort_array",
-     Takes(kOrderableArray, kBoolean).Optional(1).ByRow<Sort>(),
+     Takes(kOrderableArray, kBoolean).Optional(1).ByKernel(OnColumns<Sort>),
      {"Ascending with NULLs first, or the reverse if the second argument is false.", "sort_array(array(2, NULL, 1))",
       "[null, 1, 2]"}},
 };

@@ -2,6 +2,8 @@
 
 #include "common/functions/coercion.h"
 #include "common/functions/families.h"
+#include "common/functions/lists.h"
+#include "common/functions/loops.h"
 #include "common/functions/scalar/date_units.h"
 #include "common/functions/scalar/maps.h"
 
@@ -14,7 +16,13 @@ constexpr ErrorClass kInvalidElementIndex{"INVALID_ARRAY_INDEX_IN_ELEMENT_AT", "
 constexpr ErrorClass kInvalidSequence{"INVALID_SEQUENCE_BOUNDS", "22023", ErrorKind::kIllegalArgument};
 
 void AppendAll(const Elements& elements, ColumnBuilder& lists) {
-  for (size_t i = elements.begin; i < elements.end; ++i) lists.child(0).AppendFrom(elements.column, i);
+  const Column& column = elements.column;
+  ColumnBuilder& out = lists.child(0);
+  if (column.storage == Storage::kInteger && !column.may_have_nulls()) {
+    for (size_t i = elements.begin; i < elements.end; ++i) out.AppendInteger(column.IntegerAt(i));
+  } else {
+    for (size_t i = elements.begin; i < elements.end; ++i) out.AppendFrom(column, i);
+  }
 }
 
 StatusOr<ExprPtr> BindArray(Call& call) {
@@ -35,11 +43,40 @@ StatusOr<ExprPtr> BindSize(Call& call) {
 
 int32_t Size(const Row& row) { return static_cast<int32_t>(row.List(0).size()); }
 
+ColumnPtr Sizes(Args args) {
+  const ColumnPtr& lists = args[0];
+  return ColumnOf(lists->size, NullsOf(lists), [&, ends = lists->flat().offsets.data<Offset>()](size_t row) {
+    return ends[lists->FlatRow(row) + 1] - ends[lists->FlatRow(row)];
+  });
+}
+
+bool FailsOutside(const Expr& call, const EvalContext& context) {
+  return context.ansi && call.name != "get" && call.name != "try_element_at";
+}
+
+template <bool kFromOne>
+ColumnPtr AllElementsAt(const Expr& call, const EvalContext& context, Args args) {
+  const Column& lists = *args[0];
+  const ColumnPtr indexes = Widened<int64_t>(args[1]);
+  const Buffer nulls = CombinedNulls(args);
+  const bool fails = FailsOutside(call, context);
+  Array<int64_t> picked(lists.size);
+  for (size_t row = 0; row < lists.size; ++row) {
+    const Offset* ends = lists.flat().offsets.data<Offset>() + lists.FlatRow(row);
+    const int64_t given = indexes->data.data<int64_t>()[row];
+    const uint64_t size = ends[1] - ends[0], index = !kFromOne ? given : given > 0 ? given - 1 : given + size;
+    const bool is_null = nulls && nulls.data()[row], inside = index < size;
+    if (((fails & !inside) | (kFromOne & (given == 0))) & !is_null) return nullptr;
+    picked[row] = inside & !is_null ? static_cast<int64_t>(ends[0] + index) : kNoRow;
+  }
+  return TakeOrNull(lists.flat().children[0], picked);
+}
+
 Status AppendElement(const Row& row, int64_t index, const ErrorClass& error, ColumnBuilder& out) {
   const Elements elements = row.List(0);
   if (index >= 0 && index < elements.size()) {
     out.AppendFrom(elements.column, elements.begin + index);
-  } else if (row.context().ansi && row.call().name != "get" && row.call().name != "try_element_at") {
+  } else if (FailsOutside(row.call(), row.context())) {
     return SqlError(error,
                     "The index {} is outside an array of {} elements. Use get or try_element_at to get NULL instead.",
                     row.Int(1), elements.size());
@@ -259,18 +296,20 @@ constexpr Builtin kFunctions[] = {
     {"size cardinality",
      Takes(kAny).BoundBy(BindSize),
      {"How many elements an array or a map has.", "size(map('a', 1))", "1"}},
-    {"array_size", Takes(kArray).ByRow<Size>(), {"How many elements an array has.", "array_size(array(1, 2))", "2"}},
+    {"array_size",
+     Takes(kArray).Gives(kInt).ByKernel(OnColumns<Sizes>),
+     {"How many elements an array has.", "array_size(array(1, 2))", "2"}},
     {"getitem",
-     kElementAccess.ByRow<ItemAt>(),
+     kElementAccess.ByRow<ItemAt>().Trying(AllElementsAt<false>),
      {"The subscript of an array, from 0, or of a map.", "array('a', 'b')[1]", "b"}},
     {"get",
-     kElementAccess.ByRow<ItemAt>(),
+     kElementAccess.ByRow<ItemAt>().Trying(AllElementsAt<false>),
      {"An element, counted from 0, or NULL if there is none.", "get(array('a'), 1)", "NULL"}},
     {"element_at",
-     kElementAccess.ByRow<ElementAt>(),
+     kElementAccess.ByRow<ElementAt>().Trying(AllElementsAt<true>),
      {"An element, counted from 1 or back from -1, or the value of a key.", "element_at(array('a', 'b'), -1)", "b"}},
     {"try_element_at",
-     kElementAccess.ByRow<ElementAt>(),
+     kElementAccess.ByRow<ElementAt>().Trying(AllElementsAt<true>),
      {"The same, or NULL if there is none.", "try_element_at(array('a'), 2)", "NULL"}},
     {"slice",
      Takes(kArray, kInt, kInt).ByRow<Slice>(),

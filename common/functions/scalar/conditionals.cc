@@ -1,7 +1,11 @@
 #include <algorithm>
 
+#include "common/column/blend.h"
 #include "common/column/compare.h"
+#include "common/expr/predicates.h"
 #include "common/functions/families.h"
+#include "common/functions/lists.h"
+#include "common/functions/loops.h"
 
 namespace hearth {
 namespace {
@@ -93,6 +97,21 @@ void Extreme(const Row& row, ColumnBuilder& out) {
   out.AppendFrom(row.column(best), row.index());
 }
 
+template <bool kGreatest>
+ColumnPtr AllExtremes(const Expr& call, const EvalContext&, Args args) {
+  if (call.type.storage() >= Storage::kText) return nullptr;
+  ColumnPtr best = args[0];
+  for (const ColumnPtr& other : args.subspan(1)) {
+    Selection beaten =
+        Selection::Where(
+            *CompareColumns(kGreatest ? Comparison::kGreaterOrEqual : Comparison::kLessOrEqual, best, other))
+            .Complement();
+    if (const Buffer nulls = NullsOf(other)) beaten.Intersect(Selection::FromMask(nulls, other->size).Complement());
+    best = Blend(beaten, other, best);
+  }
+  return best;
+}
+
 constexpr Definition kExtreme = Takes(kOrderable, kOrderable).Variadic().SeesNulls().BoundBy(BindExtreme);
 
 constexpr Builtin kFunctions[] = {
@@ -123,8 +142,12 @@ constexpr Builtin kFunctions[] = {
      Takes(kAny, kAny).Variadic().BoundBy(SharingFirst<BindDecode>),
      {"The result after the first match of a value; with two arguments, bytes read in a character set.",
       "decode(2, 1, 'one', 2, 'two', 'many')", "two"}},
-    {"greatest", kExtreme.ByRow<Extreme<1>>(), {"The largest argument that is not NULL.", "greatest(1, NULL, 3)", "3"}},
-    {"least", kExtreme.ByRow<Extreme<-1>>(), {"The smallest argument that is not NULL.", "least(1, NULL, 3)", "1"}},
+    {"greatest",
+     kExtreme.ByRow<Extreme<1>>().Trying(AllExtremes<true>),
+     {"The largest argument that is not NULL.", "greatest(1, NULL, 3)", "3"}},
+    {"least",
+     kExtreme.ByRow<Extreme<-1>>().Trying(AllExtremes<false>),
+     {"The smallest argument that is not NULL.", "least(1, NULL, 3)", "1"}},
 };
 
 }  // namespace

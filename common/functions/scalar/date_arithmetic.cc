@@ -2,8 +2,10 @@
 
 #include "common/functions/coercion.h"
 #include "common/functions/families.h"
+#include "common/functions/loops.h"
 #include "common/functions/scalar/date_units.h"
 #include "common/functions/scalar/operators.h"
+#include "common/functions/tabulate.h"
 #include "common/functions/text/date_names.h"
 
 namespace hearth {
@@ -19,6 +21,16 @@ StatusOr<Date> DateAdd(const Row& row) { return CheckedDate(row.Int(0) + row.Int
 StatusOr<Date> DateSub(const Row& row) { return CheckedDate(row.Int(0) - row.Int(1)); }
 StatusOr<Date> DateAddMonths(Date date, int32_t months) { return CheckedDate(AddMonths(date.days, months)); }
 int32_t DateDiff(const Row& row) { return static_cast<int32_t>(row.Int(0) - row.Int(1)); }
+
+template <int kSign>
+ColumnPtr AddAll(const Expr& call, const EvalContext&, Args args) {
+  return IfWithin(call.type, MapNumbers<int64_t>(args[0], args[1], [](int64_t a, int64_t b) {
+                    int64_t sum = 0;
+                    const bool overflows =
+                        kSign > 0 ? __builtin_add_overflow(a, b, &sum) : __builtin_sub_overflow(a, b, &sum);
+                    return overflows ? std::nullopt : std::optional(sum);
+                  }));
+}
 
 StatusOr<Date> LastDay(Date date) {
   const CivilDate civil = CivilFromDays(date.days);
@@ -63,6 +75,17 @@ StatusOr<Timestamp> Move(const Row& row, size_t arg, const CalendarInterval& int
 
 StatusOr<Timestamp> TimestampPlusInterval(const Row& row) { return Move(row, 0, ReadInterval(row, 1)); }
 
+StatusOr<Kernel> MakePlusIntervalKernel(const Expr& call, const EvalContext& context) {
+  Kernel by_row = MakeRowKernel(LoopOver<TimestampPlusInterval>, call, context);
+  const Expr& interval = *call.args[1];
+  const bool steady_clocks = ShowsWallClock(call.type, context);
+  const bool under_a_day =
+      interval.is_literal() && !interval.value.is_null() && Magnitude(interval.value.integer()) < kMicrosPerDay;
+  if (interval.type.Is(TypeId::kDayTimeInterval) && (steady_clocks || under_a_day))
+    return WithShortcut(AddAll<1>, std::move(by_row), call, context);
+  return steady_clocks ? TabulateByDay(std::move(by_row), call, context, DayResult::kPlusTimeOfDay) : by_row;
+}
+
 StatusOr<Date> DatePlusInterval(const Row& row) {
   const CalendarInterval interval = ReadInterval(row, 1);
   if (interval.micros != 0 && row.context().ansi) {
@@ -79,6 +102,11 @@ StatusOr<int64_t> TimeBetween(const Row& row) {
   if (micros == static_cast<int64_t>(micros)) return static_cast<int64_t>(micros);
   return SqlError(kIntervalOverflow, "The time from {} to {} is too long for an interval.", row.Describe(1),
                   row.Describe(0));
+}
+
+ColumnPtr AllTimesBetween(const Expr& call, const EvalContext& context, Args args) {
+  const Type& type = call.args[0]->type;
+  return IsAnyTimestamp(type) && ShowsWallClock(type, context) ? AddAll<-1>(call, context, args) : nullptr;
 }
 
 StatusOr<CalendarInterval*> ReadUnit(const Row& row) {
@@ -156,16 +184,16 @@ ExprPtr BindIntervalSum(Call& call, std::string_view name) {
 
 constexpr Builtin kFunctions[] = {
     {"date_plus_interval", kInternal.ByRow<DatePlusInterval>()},
-    {"timestamp_plus_interval", kInternal.ByRow<TimestampPlusInterval>()},
-    {"time_between", kInternal.ByRow<TimeBetween>()},
+    {"timestamp_plus_interval", kInternal.ByKernel(MakePlusIntervalKernel)},
+    {"time_between", kInternal.ByRow<TimeBetween>().Trying(AllTimesBetween)},
     {"date_add dateadd",
-     Takes(kAny, kAny, kAny).Optional(1).BoundBy(BindDateAdd).ByRow<DateAdd>(),
+     Takes(kAny, kAny, kAny).Optional(1).BoundBy(BindDateAdd).ByRow<DateAdd>().Trying(AddAll<1>),
      {"The date some days later.", "date_add('2024-02-28', 2)", "2024-03-01"}},
     {"date_sub",
-     Takes(kAny, kAny).BoundBy(BindDateAdd).ByRow<DateSub>(),
+     Takes(kAny, kAny).BoundBy(BindDateAdd).ByRow<DateSub>().Trying(AddAll<-1>),
      {"The date some days earlier.", "date_sub('2024-03-01', 1)", "2024-02-29"}},
     {"datediff date_diff",
-     Takes(kAny, kAny, kAny).Optional(1).BoundBy(BindDateDiff).ByRow<DateDiff>(),
+     Takes(kAny, kAny, kAny).Optional(1).BoundBy(BindDateDiff).ByRow<DateDiff>().Trying(AddAll<-1>),
      {"The days from the second date to the first.", "datediff('2024-03-01', '2024-02-01')", "29"}},
     {"add_months",
      Vectorize<DateAddMonths>(),

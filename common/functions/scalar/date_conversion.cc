@@ -3,7 +3,9 @@
 #include "common/functions/cast.h"
 #include "common/functions/coercion.h"
 #include "common/functions/families.h"
+#include "common/functions/loops.h"
 #include "common/functions/scalar/date_units.h"
+#include "common/functions/tabulate.h"
 #include "common/functions/text/date_pattern.h"
 
 namespace hearth {
@@ -44,6 +46,14 @@ StatusOr<std::string_view> DateFormat(const Row& row) {
   if (!row.type(0).Is(TypeId::kDate)) return Format(row, row.Int(0), row.zone());
   HEARTH_ASSIGN_OR_RETURN(const Timestamp midnight, CheckedTimestamp(row.Wide(0) * kMicrosPerDay));
   return Format(row, FromWallClock(midnight.micros, row.zone()), row.zone());
+}
+
+StatusOr<Kernel> MakeDateFormatKernel(const Expr& call, const EvalContext& context) {
+  Kernel by_row = MakeRowKernel(LoopOver<DateFormat>, call, context);
+  const Expr& pattern = *call.args[1];
+  const bool shows_no_time =
+      pattern.is_literal() && pattern.value.text().find_first_of("ahHkKmsSOXxZz") == std::string::npos;
+  return shows_no_time ? TabulateByDay(std::move(by_row), call, context, DayResult::kFixed) : by_row;
 }
 
 StatusOr<std::string_view> FromUnixTime(const Row& row) {
@@ -87,11 +97,9 @@ StatusOr<ExprPtr> BindUnixTimestamp(Call& call) {
   return call.MakeAs("to_unix_timestamp", TypeId::kLong);
 }
 
-int64_t WholeSeconds(const Row& row) { return row.Int(0) / kMicrosPerSecond; }
-
-template <int64_t kUnit>
-int64_t UnitsSinceEpoch(const Row& row) {
-  return FloorDivide(row.Int(0), kUnit);
+template <int64_t kUnit, Rounding kRounding = Rounding::kFloor>
+StatusOr<Kernel> UnitsSinceEpoch(const Expr&, const EvalContext&) {
+  return [](const KernelInput& input) { return DivideAll(input.args[0], kUnit, kRounding); };
 }
 
 template <int64_t kUnit>
@@ -195,7 +203,7 @@ constexpr Builtin kFunctions[] = {
      Takes().BoundBy(BindCurrentTimezone),
      {"The session's time zone.", "current_timezone()", "UTC"}},
     {"date_format",
-     Takes(kAny, kString).BoundBy(BindDateFormat).ByRow<DateFormat>(),
+     Takes(kAny, kString).BoundBy(BindDateFormat).ByKernel(MakeDateFormatKernel),
      {"Prints by a pattern.", "date_format('2024-03-05', 'EEE d MMM yy')", "Tue 5 Mar 24"}},
     {"to_date",
      kParsesTo<TypeId::kDate>,
@@ -217,19 +225,22 @@ constexpr Builtin kFunctions[] = {
      Takes(kAny, kString).Optional(2).BoundBy(BindUnixTimestamp),
      {"The seconds since 1970 of a time, or of now.", "unix_timestamp('1970-01-02', 'yyyy-MM-dd')", "86400"}},
     {"to_unix_timestamp",
-     Takes(kAny, kString).Optional(1).BoundBy(BindUnixTimestamp).ByRow<WholeSeconds>(),
+     Takes(kAny, kString)
+         .Optional(1)
+         .BoundBy(BindUnixTimestamp)
+         .ByKernel(UnitsSinceEpoch<kMicrosPerSecond, Rounding::kDown>),
      {"The seconds since 1970 of a time.", "to_unix_timestamp('1970-01-01 00:01:00')", "60"}},
     {"from_unixtime",
      Takes(kLong, kString).Optional(1).ByRow<FromUnixTime>(),
      {"Prints seconds since 1970.", "from_unixtime(60)", "1970-01-01 00:01:00"}},
     {"unix_seconds",
-     Takes(kTimestamp).ByRow<UnitsSinceEpoch<kMicrosPerSecond>>(),
+     Takes(kTimestamp).Gives(kLong).ByKernel(UnitsSinceEpoch<kMicrosPerSecond>),
      {"The seconds since 1970.", "unix_seconds('1970-01-01 00:00:02')", "2"}},
     {"unix_millis",
-     Takes(kTimestamp).ByRow<UnitsSinceEpoch<1000>>(),
+     Takes(kTimestamp).Gives(kLong).ByKernel(UnitsSinceEpoch<1000>),
      {"The milliseconds since 1970.", "unix_millis('1970-01-01 00:00:02')", "2000"}},
     {"unix_micros",
-     Takes(kTimestamp).ByRow<UnitsSinceEpoch<1>>(),
+     Takes(kTimestamp).Gives(kLong).ByKernel(UnitsSinceEpoch<1>),
      {"The microseconds since 1970.", "unix_micros('1970-01-01 00:00:02')", "2000000"}},
     {"timestamp_seconds",
      Takes(kNumeric).ByRow<FromUnits<kMicrosPerSecond>>(),

@@ -1,5 +1,7 @@
 #include "common/functions/families.h"
+#include "common/functions/loops.h"
 #include "common/functions/scalar/date_units.h"
+#include "common/functions/tabulate.h"
 #include "common/functions/text/date_names.h"
 #include "common/functions/text/intervals.h"
 
@@ -31,6 +33,13 @@ int32_t Minute(WallClock time) {
 }
 int32_t SecondInMicros(WallClock time) { return static_cast<int32_t>(FloorModulo(time.micros, kMicrosPerMinute)); }
 int32_t Second(WallClock time) { return SecondInMicros(time) / static_cast<int32_t>(kMicrosPerSecond); }
+
+template <int32_t (*kPart)(WallClock)>
+constexpr Definition kTimePart =
+    Vectorize<kPart>().Trying([](const Expr& call, const EvalContext& context, Args args) -> ColumnPtr {
+      if (!ShowsWallClock(call.args[0]->type, context)) return nullptr;
+      return MapNumbers<int64_t>(args[0], [](int64_t micros) { return kPart({micros}); });
+    });
 
 // The second argument is an IntervalUnit. Seconds come out as microseconds, which is their unscaled decimal.
 int64_t IntervalField(const Row& row) {
@@ -120,10 +129,24 @@ StatusOr<std::optional<Timestamp>> DateTrunc(const Row& row) {
   return Timestamp{FromWallClock(midnight.micros, row.zone())};
 }
 
+// Units of a day or more depend on the day alone.
+StatusOr<Kernel> MakeDateTruncKernel(const Expr& call, const EvalContext& context) {
+  Kernel by_row = MakeRowKernel(LoopOver<DateTrunc>, call, context);
+  if (!call.args[0]->is_literal() || call.args[0]->value.is_null()) return by_row;
+  const int64_t size = *SizeOfShortUnit(call.args[0]->value.text());
+  if (size == 0 || size == kMicrosPerDay) return TabulateByDay(std::move(by_row), call, context, DayResult::kFixed);
+  if (!ShowsWallClock(call.type, context)) return by_row;
+  return [by_row, size](const KernelInput& input) -> StatusOr<ColumnPtr> {
+    if (input.args[1]->range.min - size < INT64_MIN) return by_row(input);
+    return MapNumbers<int64_t>(DivideAll(input.args[1], size, Rounding::kFloor),
+                               [size](int64_t units) { return units * size; });
+  };
+}
+
 constexpr Builtin kFunctions[] = {
     {"year_of_week", Vectorize<YearOfWeek>().Internal()},
     {"iso_day_of_week", Vectorize<IsoDayOfWeek>().Internal()},
-    {"second_with_fraction", Vectorize<SecondInMicros>().Internal()},
+    {"second_with_fraction", kTimePart<SecondInMicros>.Internal()},
     {"interval_field", kInternal.ByRow<IntervalField>()},
     {"extract date_part datepart",
      Takes(kString, kAny).BoundBy(BindExtract),
@@ -138,14 +161,14 @@ constexpr Builtin kFunctions[] = {
     {"weekofyear", Vectorize<WeekOfYear>(), {"The ISO week.", "weekofyear('2021-01-03')", "53"}},
     {"dayname", Vectorize<DayName>(), {"The short name of the day.", "dayname('2024-03-05')", "Tue"}},
     {"monthname", Vectorize<MonthName>(), {"The short name of the month.", "monthname('2024-03-05')", "Mar"}},
-    {"hour", Vectorize<Hour>(), {"The hour.", "hour('2024-03-05 09:30:15')", "9"}},
-    {"minute", Vectorize<Minute>(), {"The minute.", "minute('2024-03-05 09:30:15')", "30"}},
-    {"second", Vectorize<Second>(), {"The whole seconds.", "second('2024-03-05 09:30:15.9')", "15"}},
+    {"hour", kTimePart<Hour>, {"The hour.", "hour('2024-03-05 09:30:15')", "9"}},
+    {"minute", kTimePart<Minute>, {"The minute.", "minute('2024-03-05 09:30:15')", "30"}},
+    {"second", kTimePart<Second>, {"The whole seconds.", "second('2024-03-05 09:30:15.9')", "15"}},
     {"trunc",
      Vectorize<Trunc>(),
      {"The first day of the week, month, quarter or year.", "trunc('2024-03-05', 'month')", "2024-03-01"}},
     {"date_trunc",
-     Takes(kString, kTimestamp).ByRow<DateTrunc>(),
+     Takes(kString, kTimestamp).Gives(kTimestamp).OrNull().ByKernel(MakeDateTruncKernel),
      {"A timestamp, rounded down to a unit.", "date_trunc('hour', '2024-03-05 09:30:15')", "2024-03-05 09:00:00"}},
 };
 

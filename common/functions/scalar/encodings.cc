@@ -3,7 +3,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "common/functions/families.h"
+#include "common/functions/text/hex.h"
 #include "common/functions/text/numbers.h"
 #include "common/functions/text/utf8.h"
 
@@ -28,9 +30,9 @@ StatusOr<ExprPtr> BindHex(Call& call) {
   return call.Make(TypeId::kString);
 }
 
-std::string Hex(const Row& row) {
-  return row.type(0).Is(TypeId::kLong) ? InBase(row.Int(0), 16)
-                                       : absl::AsciiStrToUpper(absl::BytesToHexString(row.Text(0)));
+std::string_view Hex(const Row& row) {
+  if (row.type(0).Is(TypeId::kLong)) return row.scratch() = InBase(row.Int(0), 16);
+  return AppendHex(row.Text(0), kUpperHex, row.scratch());
 }
 
 std::optional<OwnedBytes> Unhex(std::string_view digits) {
@@ -63,6 +65,7 @@ StatusOr<std::optional<std::string>> Conv(const Row& row) {
 // In lines, as MIME has it.
 std::string Base64(Bytes input) {
   constexpr size_t kBytesInLine = 57;
+  if (input.view.size() <= kBytesInLine) return absl::Base64Escape(input.view);
   std::string text;
   for (size_t at = 0; at < input.view.size(); at += kBytesInLine) {
     absl::StrAppend(&text, at > 0 ? "\r\n" : "", absl::Base64Escape(input.view.substr(at, kBytesInLine)));
@@ -114,7 +117,7 @@ StatusOr<Charset> FindCharset(std::string_view name) {
       {"US-ASCII", 1, 0x7F},     {"ISO-8859-1", 1, 0xFF},          {"UTF-8", 0, 0x10FFFF}, {"UTF-16", 2, 0x10FFFF},
       {"UTF-16BE", 2, 0x10FFFF}, {"UTF-16LE", 2, 0x10FFFF, false}, {"UTF-32", 4, 0x10FFFF}};
   for (const Charset& charset : kCharsets) {
-    if (absl::AsciiStrToUpper(name) == charset.name) return charset;
+    if (absl::EqualsIgnoreCase(name, charset.name)) return charset;
   }
   return SqlError(
       kInvalidParameter,

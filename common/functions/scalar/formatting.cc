@@ -34,27 +34,28 @@ struct Digits {
 
   void Round(size_t places, bool half_even) {
     if (fraction.size() <= places) return fraction.resize(places, '0');
-    std::string kept = "0" + whole + fraction.substr(0, places);
     const bool tie = fraction[places] == '5' && fraction.find_first_not_of('0', places + 1) == fraction.npos;
-    if (fraction[places] >= '5' && !(tie && half_even && kept.back() % 2 == 0)) {
-      size_t last = kept.size() - 1;
-      for (; kept[last] == '9'; --last) kept[last] = '0';
-      ++kept[last];
+    const char last = places > 0 ? fraction[places - 1] : whole.empty() ? '0' : whole.back();
+    bool carries = fraction[places] >= '5' && !(tie && half_even && last % 2 == 0);
+    fraction.resize(places);
+    for (std::string* digits : {&fraction, &whole}) {
+      for (auto digit = digits->rbegin(); carries && digit != digits->rend(); ++digit) {
+        carries = *digit == '9';
+        *digit = carries ? '0' : static_cast<char>(*digit + 1);
+      }
     }
-    fraction = kept.substr(kept.size() - places);
-    kept.resize(kept.size() - places);
-    whole = kept.substr(std::min(kept.find_first_not_of('0'), kept.size()));
+    if (carries) whole.insert(0, "1");
   }
 
   // Without the sign. `group` is 0 for no commas.
   std::string Print(size_t least_whole, size_t group) const {
-    const std::string padded = std::string(least_whole - std::min(least_whole, whole.size()), '0') + whole;
     std::string text;
-    for (size_t i = 0; i < padded.size(); ++i) {
-      if (i > 0 && group > 0 && (padded.size() - i) % group == 0) text += ',';
-      text += padded[i];
+    for (size_t left = std::max(least_whole, whole.size()); left > 0; --left) {
+      if (!text.empty() && group > 0 && left % group == 0) text += ',';
+      text += left > whole.size() ? '0' : whole[whole.size() - left];
     }
-    return fraction.empty() ? text : absl::StrCat(text, ".", fraction);
+    if (!fraction.empty()) (text += '.') += fraction;
+    return text;
   }
 };
 
@@ -136,6 +137,7 @@ std::string Scientific(double value, int64_t places) {
 std::string FormatSigned(const Row& row, size_t arg, const Specifier& specifier) {
   if (IsNotFinite(row, arg)) return DoubleToString(row.Real(arg));
   const std::string_view flags = specifier.flags;
+  if (specifier.conversion == 'd' && flags.empty()) return absl::StrCat(row.Int(arg));
   Digits digits = DigitsOf(row, arg, 1, /*break_ties=*/false);
   if (specifier.conversion == 'f') digits.Round(specifier.precision.value_or(6), /*half_even=*/false);
   std::string text = absl::ascii_tolower(specifier.conversion) == 'e'
@@ -168,7 +170,8 @@ StatusOr<std::string> FormatArgument(const Row& row, size_t arg, const Specifier
   if (conversion == 'b') return row.IsNull(arg) || (type.Is(TypeId::kBoolean) && !row.Int(arg)) ? "false" : "true";
   if (conversion == 's' || row.IsNull(arg)) {
     AppendValueText(row.column(arg), row.index(), type, row.zone(), TextStyle::kCast, text);
-    return text.substr(0, BytesOfCharacters(text, specifier.precision.value_or(INT32_MAX)));
+    if (specifier.precision) text.resize(BytesOfCharacters(text, *specifier.precision));
+    return text;
   }
   if ((conversion == 'x' || conversion == 'o') && type.IsIntegral()) return FormatUnsigned(row, arg, specifier);
   if ((conversion == 'd' && type.IsIntegral()) || (conversion == 'e' && type.IsReal()) ||
@@ -179,9 +182,9 @@ StatusOr<std::string> FormatArgument(const Row& row, size_t arg, const Specifier
                   std::string(1, specifier.conversion));
 }
 
-StatusOr<std::optional<std::string>> FormatString(const Row& row) {
+StatusOr<std::optional<std::string_view>> FormatString(const Row& row) {
   if (row.IsNull(0)) return std::nullopt;
-  std::string result;
+  std::string& result = row.scratch();
   size_t next = 1;
   for (TextScanner scanner(row.Text(0)); result += scanner.Take(scanner.rest().find('%')), scanner.Accept('%');) {
     const bool numbered = scanner.rest().substr(scanner.DigitsAhead()).starts_with('$');
@@ -201,8 +204,9 @@ StatusOr<std::optional<std::string>> FormatString(const Row& row) {
                       arg);
     HEARTH_ASSIGN_OR_RETURN(std::string text, FormatArgument(row, arg, specifier));
     if (absl::ascii_isupper(specifier.conversion)) absl::AsciiStrToUpper(&text);
-    text.insert(specifier.flags.contains('-') ? text.size() : 0,
-                specifier.width - std::min(specifier.width, CountCharacters(text)), ' ');
+    if (specifier.width > 0)
+      text.insert(specifier.flags.contains('-') ? text.size() : 0,
+                  specifier.width - std::min(specifier.width, CountCharacters(text)), ' ');
     HEARTH_RETURN_IF_ERROR(CheckTextSize((result += text).size()));
   }
   return result;

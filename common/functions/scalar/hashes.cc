@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "absl/strings/escaping.h"
 #include "common/functions/families.h"
 #include "common/functions/murmur3.h"
+#include "common/functions/text/hex.h"
 
 namespace hearth {
 namespace {
@@ -99,22 +99,34 @@ StatusOr<ExprPtr> BindHash(Call& call) {
   return call.MakeNeverNull(call.name() == "hash" ? TypeId::kInt : TypeId::kLong);
 }
 
-StatusOr<std::string> Digest(Bytes input, const EVP_MD* algorithm) {
+// Finding an algorithm takes OpenSSL longer than a short digest does.
+struct Digester {
+  const char* name = nullptr;
+  std::unique_ptr<EVP_MD, void (*)(EVP_MD*)> algorithm{nullptr, EVP_MD_free};
+  std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> state{EVP_MD_CTX_new(), EVP_MD_CTX_free};
+};
+
+StatusOr<std::string_view> Digest(const Row& row, const char* name) {
+  auto& [known_name, algorithm, state] = row.State<Digester>();
+  if (std::exchange(known_name, name) != name) algorithm.reset(EVP_MD_fetch(nullptr, name, nullptr));
   unsigned char digest[EVP_MAX_MD_SIZE];
   unsigned size = 0;
-  if (!EVP_Digest(input.view.data(), input.view.size(), digest, &size, algorithm, nullptr)) {
-    return SqlError(kInternalError, "OpenSSL refused to compute {}.", EVP_MD_get0_name(algorithm));
+  if (!algorithm || !state || !EVP_DigestInit_ex2(state.get(), algorithm.get(), nullptr) ||
+      !EVP_DigestUpdate(state.get(), row.Text(0).data(), row.Text(0).size()) ||
+      !EVP_DigestFinal_ex(state.get(), digest, &size)) {
+    return SqlError(kInternalError, "OpenSSL refused to compute {}.", name);
   }
-  return absl::BytesToHexString({reinterpret_cast<const char*>(digest), size});
+  return AppendHex({reinterpret_cast<const char*>(digest), size}, kLowerHex, row.scratch());
 }
 
-StatusOr<std::string> Md5(Bytes input) { return Digest(input, EVP_md5()); }
-StatusOr<std::string> Sha1(Bytes input) { return Digest(input, EVP_sha1()); }
+StatusOr<std::string_view> Md5(const Row& row) { return Digest(row, "MD5"); }
+StatusOr<std::string_view> Sha1(const Row& row) { return Digest(row, "SHA1"); }
 
-StatusOr<std::optional<std::string>> Sha2(Bytes input, int32_t bits) {
-  if (bits == 0 || bits == 256) return Digest(input, EVP_sha256());
+StatusOr<std::optional<std::string_view>> Sha2(const Row& row) {
+  const int64_t bits = row.Int(1);
+  if (bits == 0 || bits == 256) return Digest(row, "SHA256");
   if (bits != 224 && bits != 384 && bits != 512) return std::nullopt;
-  return Digest(input, bits == 224 ? EVP_sha224() : bits == 384 ? EVP_sha384() : EVP_sha512());
+  return Digest(row, bits == 224 ? "SHA224" : bits == 384 ? "SHA384" : "SHA512");
 }
 
 int64_t Crc32(Bytes input) {
@@ -130,10 +142,10 @@ constexpr Builtin kFunctions[] = {
     {"xxhash64",
      kHash.ByRow<HashArguments<int64_t, XxHash64>>(),
      {"Spark's 64-bit hash of the arguments.", "xxhash64(1)", "-6698625589789238999"}},
-    {"md5", Vectorize<Md5>(), {"The MD5 digest, in hexadecimal.", "left(md5('abc'), 8)", "90015098"}},
-    {"sha1 sha", Vectorize<Sha1>(), {"The SHA-1 digest.", "left(sha1('abc'), 8)", "a9993e36"}},
+    {"md5", Takes(kBinary).ByRow<Md5>(), {"The MD5 digest, in hexadecimal.", "left(md5('abc'), 8)", "90015098"}},
+    {"sha1 sha", Takes(kBinary).ByRow<Sha1>(), {"The SHA-1 digest.", "left(sha1('abc'), 8)", "a9993e36"}},
     {"sha2",
-     Vectorize<Sha2>(),
+     Takes(kBinary, kInt).ByRow<Sha2>(),
      {"The SHA-2 digest of 224, 256, 384 or 512 bits.", "left(sha2('abc', 256), 8)", "ba7816bf"}},
     {"crc32", Vectorize<Crc32>(), {"The CRC-32 checksum.", "crc32('abc')", "891568578"}},
 };

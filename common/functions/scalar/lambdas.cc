@@ -6,6 +6,7 @@
 #include "common/column/reshape.h"
 #include "common/expr/evaluator.h"
 #include "common/functions/coercion.h"
+#include "common/functions/elements.h"
 #include "common/functions/families.h"
 #include "common/functions/lists.h"
 #include "common/functions/scalar/maps.h"
@@ -32,6 +33,8 @@ class Lambda {
     HEARTH_ASSIGN_OR_RETURN(result.body_, Evaluator::Make(lambda.args, input, context));
     return result;
   }
+
+  size_t parameter_count() const { return parameter_count_; }
 
   // Set i belongs to row owners[i] of the input, in which the lambda is argument `arg`.
   StatusOr<ColumnPtr> Apply(Columns parameters, const KernelInput& input, size_t arg, Rows owners) const {
@@ -72,6 +75,7 @@ template <bool kMaps>
 StatusOr<ColumnPtr> ApplyToEach(const Lambda& lambda, const KernelInput& input, const DenseLists& lists) {
   const Array<RowIndex> owners = lists.Owners();
   if (kMaps) return lambda.Apply({FieldOf(lists.elements, 0), FieldOf(lists.elements, 1)}, input, 1, owners);
+  if (lambda.parameter_count() < 2) return lambda.Apply({lists.elements}, input, 1, owners);
   Array<int32_t> indexes(owners.size());
   for (size_t i = 0; i < owners.size(); ++i) indexes[i] = static_cast<int32_t>(i - lists.begin(owners[i]));
   return lambda.Apply({lists.elements, MakeNarrowIntegers(owners.size(), sizeof(int32_t), indexes.Release())}, input, 1,
@@ -103,22 +107,21 @@ template <bool kMaps>
 StatusOr<ColumnPtr> Filter(const std::vector<Lambda>& lambdas, const KernelInput& input) {
   const DenseLists lists = Densify(input.args[0]);
   HEARTH_ASSIGN_OR_RETURN(const ColumnPtr verdicts, ApplyToEach<kMaps>(lambdas[0], input, lists));
-  Array<Offset> offsets(1, 0);
-  Array<RowIndex> kept;
-  for (size_t row = 0; row < lists.rows; ++row) {
-    for (size_t i = lists.begin(row); i < lists.end(row); ++i) {
-      if (IsTrue(*verdicts, i)) kept.Push(i);
-    }
-    offsets.Push(kept.size());
-  }
-  return MakeList(lists.rows, offsets.Release(), Take(lists.elements, kept), lists.nulls);
+  return KeepElements(lists, Selection::Where(*verdicts));
 }
 
-// EXISTS and FORALL. One element at a time, as the first that gives `kDecisive` must spare the rest from failing.
+// EXISTS and FORALL. If all elements at once will not do, then one at a time, as the first that gives `kDecisive` must
+// spare the rest from failing.
 template <bool kDecisive>
 StatusOr<ColumnPtr> Quantify(const std::vector<Lambda>& lambdas, const KernelInput& input) {
   const DenseLists lists = Densify(input.args[0]);
   const Buffer results = Buffer::Filled(lists.rows, !kDecisive), unknown = Buffer::Filled(lists.rows, 0);
+  const Array<RowIndex> owners = lists.Owners();
+  if (const auto all = lambdas[0].Apply({lists.elements}, input, 1, owners); all.ok() && !(*all)->may_have_nulls()) {
+    const Selection decisive = kDecisive ? Selection::Where(**all) : Selection::Where(**all).Complement();
+    for (const RowIndex element : decisive.rows()) results.data()[owners[element]] = kDecisive;
+    return MakeBooleans(lists.rows, results, lists.nulls);
+  }
   std::vector<RowIndex> open(lists.rows), elements;
   std::iota(open.begin(), open.end(), 0);
   for (size_t step = 0;; ++step) {
@@ -148,15 +151,22 @@ StatusOr<ColumnPtr> Reduce(const std::vector<Lambda>& lambdas, const KernelInput
   ColumnPtr states = Take(input.args[1], open);
   Columns finished;
   for (size_t step = 0; finished.empty() || !open.empty(); ++step) {
-    std::vector<RowIndex> going, ending, elements, still_open;
+    Array<RowIndex> going(open.size()), ending(open.size()), elements(open.size());
+    size_t goes = 0, ends = 0;
+    // Each row is noted on both sides, and counts on one.
     for (size_t i = 0; i < open.size(); ++i) {
-      const bool has_more = lists.begin(open[i]) + step < lists.end(open[i]);
-      (has_more ? going : ending).push_back(i);
-      (has_more ? still_open : done).push_back(open[i]);
-      if (has_more) elements.push_back(lists.begin(open[i]) + step);
+      going[goes] = ending[ends] = i;
+      elements[goes] = lists.begin(open[i]) + step;
+      goes += elements[goes] < lists.end(open[i]);
+      ends = i + 1 - goes;
     }
+    going.Resize(goes);
+    elements.Resize(goes);
+    ending.Resize(ends);
+    for (const RowIndex i : ending) done.push_back(open[i]);
+    for (size_t i = 0; i < goes; ++i) open[i] = open[going[i]];
     if (!ending.empty() || finished.empty()) finished.push_back(Compact(Take(states, ending)));
-    open = std::move(still_open);
+    open.resize(goes);
     HEARTH_ASSIGN_OR_RETURN(states,
                             lambdas[0].Apply({Take(states, going), Take(lists.elements, elements)}, input, 2, open));
   }

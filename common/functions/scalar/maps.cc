@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
-#include "common/column/compare.h"
 #include "common/column/reshape.h"
 #include "common/functions/coercion.h"
+#include "common/functions/elements.h"
 #include "common/functions/families.h"
 #include "common/functions/lists.h"
+#include "common/functions/loops.h"
 #include "common/functions/text/values.h"
 
 namespace hearth {
@@ -19,27 +19,21 @@ constexpr ErrorClass kDuplicateKey{"DUPLICATED_MAP_KEY", "23505", ErrorKind::kRu
 constexpr ErrorClass kInvalidKeyType{"DATATYPE_MISMATCH.INVALID_MAP_KEY_TYPE", "42K09", ErrorKind::kAnalysis};
 constexpr ErrorClass kLengthsDiffer{"MAP_KEY_VALUE_DIFF_SIZES", "22000", ErrorKind::kRuntime};
 
-Status CheckKeysOfRow(const Column& keys, size_t begin, size_t end, const Type& type,
-                      absl::flat_hash_set<std::string>& seen) {
-  seen.clear();
-  for (size_t i = begin; i < end; ++i) {
-    if (keys.IsNull(i)) return SqlError(kNullMapKey, "A map key cannot be NULL.");
-    std::string key;
-    AppendOrderedKey(keys, i, key);
-    if (seen.insert(std::move(key)).second) continue;
-    return SqlError(kDuplicateKey, "A map has the key {} twice.",
-                    ValueToSql(keys.ValueAt(i), type, absl::UTCTimeZone()));
-  }
-  return OkStatus();
-}
-
 StatusOr<Kernel> MakeKeyChecker(const Expr& call, const EvalContext&) {
   return [type = call.type.fields()[0].type](const KernelInput& input) -> StatusOr<ColumnPtr> {
     const DenseLists maps = Densify(input.args[0]);
     const ColumnPtr keys = FieldOf(maps.elements, 0);
-    absl::flat_hash_set<std::string> seen;
-    for (size_t row = 0; row < maps.rows; ++row)
-      HEARTH_RETURN_IF_ERROR(CheckKeysOfRow(*keys, maps.begin(row), maps.end(row), type, seen));
+    const Array<int64_t> identities = IdentitiesOf(keys);
+    IdentitySet seen;
+    for (size_t row = 0; row < maps.rows; ++row) {
+      seen.Clear();
+      for (size_t i = maps.begin(row); i < maps.end(row); ++i) {
+        if (keys->IsNull(i)) return SqlError(kNullMapKey, "A map key cannot be NULL.");
+        if (seen.Add(identities[i])) continue;
+        return SqlError(kDuplicateKey, "A map has the key {} twice.",
+                        ValueToSql(keys->ValueAt(i), type, absl::UTCTimeZone()));
+      }
+    }
     return input.args[0];
   };
 }
@@ -126,16 +120,20 @@ StatusOr<ExprPtr> BindContainsKey(Call& call) {
   return call.Make(TypeId::kBoolean);
 }
 
-bool ContainsKey(const Row& row) { return row.Keys(0).Find(row.column(1), row.index()).has_value(); }
+ColumnPtr ContainsKey(Args args) {
+  const DenseLists maps = Densify(args[0]);
+  const Array<int64_t> found = FindInEach(maps, FieldOf(maps.elements, 0), args[1]);
+  return ColumnOf(maps.rows, CombinedNulls(args), [&](size_t row) { return found[row] != kNoRow; });
+}
 
-void ValueOfKey(const Row& row, ColumnBuilder& out) {
-  const std::optional<size_t> found = row.Keys(0).Find(row.column(1), row.index());
-  found ? out.AppendFrom(row.Values(0).column, *found) : out.AppendNull();
+ColumnPtr ValueOfKey(Args args) {
+  const DenseLists maps = Densify(args[0]);
+  return TakeOrNull(FieldOf(maps.elements, 1), FindInEach(maps, FieldOf(maps.elements, 0), args[1]));
 }
 
 constexpr Builtin kFunctions[] = {
     {"check_map_keys", kInternal.ByKernel(MakeKeyChecker)},
-    {"map_value", kInternal.ByRow<ValueOfKey>()},
+    {"map_value", kInternal.ByKernel(OnColumns<ValueOfKey>)},
     {"map create_map",
      kTakesAnything.BoundBy(BindMap).ByRow<Map>().SeesNulls(),
      {"A map, from keys and values in turn.", "map('a', 1, 'b', 2)", "{a -> 1, b -> 2}"}},
@@ -158,7 +156,7 @@ constexpr Builtin kFunctions[] = {
      Takes(kMap).BoundBy(BindEntries).ByKernel(MakeEntriesKernel),
      {"The entries, as structs.", "map_entries(map('a', 1))", "[{a, 1}]"}},
     {"map_contains_key",
-     Takes(kMap, kAny).BoundBy(BindContainsKey).ByRow<ContainsKey>(),
+     Takes(kMap, kAny).BoundBy(BindContainsKey).ByKernel(OnColumns<ContainsKey>),
      {"Whether a map has a key.", "map_contains_key(map('a', 1), 'b')", "false"}},
 };
 

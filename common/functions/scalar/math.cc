@@ -2,38 +2,36 @@
 #include <cmath>
 #include <numbers>
 
+#include "common/column/selection.h"
+#include "common/expr/predicates.h"
 #include "common/functions/cast.h"
 #include "common/functions/families.h"
+#include "common/functions/loops.h"
 
 namespace hearth {
 namespace {
 
 using enum Param;
 
-// One loop serves all functions of a double. At `floor` or below, they give NULL.
-Kernel MakeRealKernel(double (*function)(double), double floor) {
-  return [function, floor](const KernelInput& input) -> StatusOr<ColumnPtr> {
-    const Column& in = *input.args[0];
-    Array<double> values(input.rows);
-    Buffer nulls;
-    for (size_t row = 0; row < input.rows; ++row) {
-      const double x = in.RealAt(row);
-      values[row] = function(x);
-      if (!(x <= floor) && !in.IsNull(row)) continue;
-      if (!nulls) nulls = Buffer::Filled(input.rows, 0);
-      nulls.data()[row] = 1;
-    }
-    return MakeReals(input.rows, values.Release(), nulls);
-  };
+// At `floor` or below, it gives NULL.
+ColumnPtr Logarithms(double (*function)(double), double floor, const ColumnPtr& input) {
+  const ColumnPtr limit = MakeConstant(TypeId::kDouble, Value::Real(floor), input->size);
+  const Selection outside = Selection::Where(*CompareColumns(Comparison::kLessOrEqual, input, limit));
+  // The library takes long to report an error, such as for the zero in a NULL's slot.
+  const ColumnPtr results = MapNumbers<double>(input, [=](double x) { return function(x <= floor ? 2 : x); });
+  return AddNulls(results, outside.count() > 0 ? outside.mask() : Buffer());
 }
 
 template <double (*kFunction)(double)>
-constexpr Definition kReal = Takes(kDouble).OrNull().ByKernel(
-    [](const Expr&, const EvalContext&) -> StatusOr<Kernel> { return MakeRealKernel(kFunction, NAN); });
+constexpr Definition kReal = Takes(kDouble).OrNull().ByKernel([](const Expr&, const EvalContext&) -> StatusOr<Kernel> {
+  return [](const KernelInput& input) { return MapNumbers<double>(input.args[0], kFunction); };
+});
 
 template <double (*kFunction)(double), int kFloor = 0>
-constexpr Definition kLogarithm = Takes(kDouble).OrNull().ByKernel(
-    [](const Expr&, const EvalContext&) -> StatusOr<Kernel> { return MakeRealKernel(kFunction, kFloor); });
+constexpr Definition kLogarithm =
+    Takes(kDouble).OrNull().ByKernel([](const Expr&, const EvalContext&) -> StatusOr<Kernel> {
+      return [](const KernelInput& input) { return Logarithms(kFunction, kFloor, input.args[0]); };
+    });
 
 double Cot(double x) { return 1 / std::tan(x); }
 double Sec(double x) { return 1 / std::cos(x); }
@@ -47,7 +45,13 @@ double Atan2(double y, double x) { return std::atan2(y + 0.0, x + 0.0); }
 double Hypot(double a, double b) { return std::hypot(a, b); }
 // Where C gives 1, Java gives NaN.
 double Power(double base, double exponent) {
+  if (exponent == 2) return base * base;
   return std::abs(base) == 1 && !std::isfinite(exponent) ? NAN : std::pow(base, exponent);
+}
+
+template <double (*kFunction)(double, double)>
+ColumnPtr OnAllReals(const Expr&, const EvalContext&, Args args) {
+  return MapNumbers<double>(args[0], args[1], [](double a, double b) { return kFunction(a, b); });
 }
 
 std::optional<double> Log(double first, std::optional<double> second) {
@@ -97,7 +101,7 @@ std::optional<int64_t> WidthBucket(const Row& row) {
 constexpr Builtin kMath[] = {
     {"sqrt", kReal<std::sqrt>, {"The square root.", "sqrt(6.25)", "2.5"}},
     {"cbrt", kReal<std::cbrt>, {"The cube root.", "cbrt(8)", "2.0"}},
-    {"power pow", Vectorize<Power>(), {"A number to a power.", "power(2, 10)", "1024.0"}},
+    {"power pow", Vectorize<Power>().Trying(OnAllReals<Power>), {"A number to a power.", "power(2, 10)", "1024.0"}},
     {"exp", kReal<std::exp>, {"e to a power.", "exp(0)", "1.0"}},
     {"expm1", kReal<std::expm1>, {"`exp(x) - 1`.", "expm1(0)", "0.0"}},
     {"ln", kLogarithm<std::log>, {"The natural logarithm, or NULL for zero or less.", "ln(0)", "NULL"}},
@@ -140,10 +144,25 @@ constexpr Builtin kMath[] = {
     {"e", Takes().BoundBy(BindConstant<std::numbers::e>), {"Euler's number.", "e()", "2.718281828459045"}},
 };
 
-int64_t BitAnd(const Row& row) { return row.Int(0) & row.Int(1); }
-int64_t BitOr(const Row& row) { return row.Int(0) | row.Int(1); }
-int64_t BitXor(const Row& row) { return row.Int(0) ^ row.Int(1); }
-int64_t BitNot(const Row& row) { return ~row.Int(0); }
+// Functions of integers that cannot fail. `kFunction` takes the type's bits, and one or two arguments.
+template <auto kFunction>
+constexpr Definition OnBits(Definition definition) {
+  return definition.ByKernel([](const Expr& call, const EvalContext&) -> StatusOr<Kernel> {
+    return [bits = call.args[0]->type.Is(TypeId::kLong) ? 64 : 32](const KernelInput& input) {
+      if constexpr (std::is_invocable_v<decltype(kFunction), int, int64_t>) {
+        return MapNumbers<int64_t>(input.args[0], [bits](int64_t a) { return kFunction(bits, a); });
+      } else {
+        return MapNumbers<int64_t>(input.args[0], input.args[1],
+                                   [bits](int64_t a, int64_t b) { return kFunction(bits, a, b); });
+      }
+    };
+  });
+}
+
+int64_t BitAnd(int, int64_t a, int64_t b) { return a & b; }
+int64_t BitOr(int, int64_t a, int64_t b) { return a | b; }
+int64_t BitXor(int, int64_t a, int64_t b) { return a ^ b; }
+int64_t BitNot(int, int64_t a) { return ~a; }
 
 StatusOr<ExprPtr> BindBitwise(Call& call) {
   HEARTH_ASSIGN_OR_RETURN(const Type type, call.Unify());
@@ -157,14 +176,11 @@ StatusOr<ExprPtr> BindShift(Call& call) {
 }
 
 // As in Java, the distance counts modulo the width.
-bool IsLong(const Row& row) { return row.type(0).Is(TypeId::kLong); }
-int64_t ShiftLeft(const Row& row) {
-  return IsLong(row) ? row.Int(0) << (row.Int(1) & 63) : static_cast<int32_t>(row.Int(0) << (row.Int(1) & 31));
-}
-int64_t ShiftRight(const Row& row) { return row.Int(0) >> (row.Int(1) & (IsLong(row) ? 63 : 31)); }
-int64_t ShiftRightUnsigned(const Row& row) {
-  if (IsLong(row)) return static_cast<int64_t>(static_cast<uint64_t>(row.Int(0)) >> (row.Int(1) & 63));
-  return static_cast<int32_t>(static_cast<uint32_t>(row.Int(0)) >> (row.Int(1) & 31));
+int64_t Wrapped(int bits, uint64_t a) { return bits == 64 ? static_cast<int64_t>(a) : static_cast<int32_t>(a); }
+int64_t ShiftLeft(int bits, int64_t a, int64_t distance) { return Wrapped(bits, a << (distance & (bits - 1))); }
+int64_t ShiftRight(int bits, int64_t a, int64_t distance) { return a >> (distance & (bits - 1)); }
+int64_t ShiftRightUnsigned(int bits, int64_t a, int64_t distance) {
+  return Wrapped(bits, (a & UINT64_MAX >> (64 - bits)) >> (distance & (bits - 1)));
 }
 
 StatusOr<ExprPtr> BindBitCount(Call& call) {
@@ -172,7 +188,7 @@ StatusOr<ExprPtr> BindBitCount(Call& call) {
   return call.Make(TypeId::kInt);
 }
 
-int32_t BitCount(const Row& row) { return std::popcount(static_cast<uint64_t>(row.Int(0))); }
+int64_t BitCount(int, int64_t a) { return std::popcount(static_cast<uint64_t>(a)); }
 
 StatusOr<int32_t> BitGet(const Row& row) {
   const int bits = 8 * row.type(0).range().Width();
@@ -185,16 +201,16 @@ constexpr Definition kBitwise = Takes(kAny, kAny).BoundBy(BindBitwise);
 constexpr Definition kShift = Takes(kAny, kInt).BoundBy(BindShift);
 
 constexpr Builtin kBits[] = {
-    {"& bitwiseand", kBitwise.ByRow<BitAnd>(), {"The bits set in both.", "6 & 3", "2"}},
-    {"| bitwiseor", kBitwise.ByRow<BitOr>(), {"The bits set in either.", "6 | 3", "7"}},
-    {"^ bitwisexor", kBitwise.ByRow<BitXor>(), {"The bits set in just one.", "6 ^ 3", "5"}},
-    {"~ bitwise_not", Takes(kIntegral).BoundBy(BindBitwise).ByRow<BitNot>(), {"Every bit flipped.", "~0", "-1"}},
-    {"shiftleft <<", kShift.ByRow<ShiftLeft>(), {"Shifts left.", "shiftleft(1, 4)", "16"}},
-    {"shiftright >>", kShift.ByRow<ShiftRight>(), {"Shifts right, keeping the sign.", "shiftright(-8, 1)", "-4"}},
+    {"& bitwiseand", OnBits<BitAnd>(kBitwise), {"The bits set in both.", "6 & 3", "2"}},
+    {"| bitwiseor", OnBits<BitOr>(kBitwise), {"The bits set in either.", "6 | 3", "7"}},
+    {"^ bitwisexor", OnBits<BitXor>(kBitwise), {"The bits set in just one.", "6 ^ 3", "5"}},
+    {"~ bitwise_not", OnBits<BitNot>(Takes(kIntegral).BoundBy(BindBitwise)), {"Every bit flipped.", "~0", "-1"}},
+    {"shiftleft <<", OnBits<ShiftLeft>(kShift), {"Shifts left.", "shiftleft(1, 4)", "16"}},
+    {"shiftright >>", OnBits<ShiftRight>(kShift), {"Shifts right, keeping the sign.", "shiftright(-8, 1)", "-4"}},
     {"shiftrightunsigned >>>",
-     kShift.ByRow<ShiftRightUnsigned>(),
+     OnBits<ShiftRightUnsigned>(kShift),
      {"Shifts right, bringing in zeros.", "shiftrightunsigned(-1, 28)", "15"}},
-    {"bit_count", Takes(kAny).BoundBy(BindBitCount).ByRow<BitCount>(), {"How many bits are set.", "bit_count(7)", "3"}},
+    {"bit_count", OnBits<BitCount>(Takes(kAny).BoundBy(BindBitCount)), {"How many bits are set.", "bit_count(7)", "3"}},
     {"bit_get getbit",
      Takes(kIntegral, kInt)
          .BoundBy([](Call& call) -> StatusOr<ExprPtr> { return call.Make(TypeId::kByte); })

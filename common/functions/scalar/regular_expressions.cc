@@ -1,8 +1,11 @@
+#include "common/column/selection.h"
 #include "common/functions/families.h"
+#include "common/functions/loops.h"
 #include "common/functions/scalar/maps.h"
 #include "common/functions/text/regex.h"
 #include "common/functions/text/scanner.h"
 #include "common/functions/text/utf8.h"
+#include "common/simd/kernels.h"
 
 namespace hearth {
 namespace {
@@ -122,10 +125,12 @@ StatusOr<std::string_view> Replace(const Row& row) {
   if (start > 0 && start == text.size()) return text;
   std::string& result = row.scratch();
   size_t copied = 0;
+  const std::string_view replacement = row.Text(2);
+  const bool is_plain = std::ranges::none_of(replacement, [](char c) { return c == '$' || c == '\\'; });
   HEARTH_RETURN_IF_ERROR(ForEachMatch(row, start, [&](const Regex& match) {
     result += text.substr(copied, match.match_begin() - copied);
     copied = match.match_end();
-    return AppendReplacement(row.Text(2), match, result);
+    return is_plain ? CheckTextSize((result += replacement).size()) : AppendReplacement(replacement, match, result);
   }));
   return result += text.substr(copied);
 }
@@ -139,6 +144,33 @@ Status Split(const Row& row, ColumnBuilder& out) {
   for (const std::string_view part : parts) out.child(0).AppendText(part);
   out.CloseNested();
   return OkStatus();
+}
+
+// At one byte, without a branch for each part.
+ColumnPtr SplitAll(const Expr&, const EvalContext&, Args args) {
+  if (!args[1]->is_constant() || args[1]->IsNull(0) || (args.size() == 3 && ConstantInteger(*args[2]).value_or(1) > 0))
+    return nullptr;
+  const std::string literal = Regex::LiteralOf(args[1]->TextAt(0));
+  if (literal.size() != 1) return nullptr;
+  const ColumnPtr text = Flatten(args[0]);
+  const Offset* bounds = text->offsets.data<Offset>();
+  const char *in = text->data.data<char>() + bounds[0], separator = literal[0];
+  const size_t bytes = bounds[text->size] - bounds[0];
+  if (bytes == 0 || bytes > UINT32_MAX) return nullptr;
+  const Buffer is_separator = Buffer::Allocate(bytes), kept = Buffer::Allocate(bytes);
+  Simd().in_range(in, 1, bytes, {separator, separator}, false, is_separator.data());
+  const Selection separators = Selection::FromMask(is_separator, bytes);
+  Simd().compress(in, 1, separators.Complement().mask().data(), bytes, kept.data());
+  const Rows places = separators.rows();
+  Array<Offset> lists(text->size + 1), parts(places.size() + text->size + 1);
+  lists[0] = parts[0] = 0;
+  for (size_t row = 0, passed = 0; row < text->size; ++row) {
+    const size_t end = bounds[row + 1] - bounds[0];
+    for (; passed < places.size() && places[passed] < end; ++passed) parts[row + passed + 1] = places[passed] - passed;
+    parts[lists[row + 1] = row + passed + 1] = end - passed;
+  }
+  const size_t count = parts.size() - 1;
+  return MakeList(text->size, lists.Release(), MakeText(count, parts.Release(), kept), text->nulls);
 }
 
 StatusOr<ExprPtr> BindStringArray(Call& call) {
@@ -188,7 +220,7 @@ constexpr Builtin kFunctions[] = {
      Takes(kString, kString, kString, kInt).Optional(1).BoundBy(BindReplace).ByRow<Replace>(),
      {"Replaces every match. `$1` stands for a group.", "regexp_replace('ab', '(a)(b)', '$2$1')", "ba"}},
     {"split",
-     kSearchWithNumber.BoundBy(BindStringArray).ByRow<Split>(),
+     kSearchWithNumber.BoundBy(BindStringArray).ByRow<Split>().Trying(SplitAll),
      {"The parts between matches, up to an optional limit.", "split('a, b,c', ', ?')", "[a, b, c]"}},
     {"str_to_map",
      Takes(kString, kString, kString).Optional(2).BoundBy(BindStrToMap).ByRow<StrToMap>(),

@@ -3,6 +3,7 @@
 
 #include "common/functions/cast.h"
 #include "common/functions/families.h"
+#include "common/functions/loops.h"
 #include "common/functions/text/numbers.h"
 
 namespace hearth {
@@ -28,11 +29,12 @@ double RoundReal(double value, int64_t scale, Rounding rounding) {
   if (!std::isfinite(value)) return value;
   if (scale < 0 || scale > 15) return RoundDigits(value, scale, rounding);
   const auto power = static_cast<double>(static_cast<int64_t>(TenTo(static_cast<int>(scale))));
-  const double scaled = value * power;
-  // Far enough from a tie, the error of the product cannot matter.
-  if (std::abs(scaled) >= 1e12) return RoundDigits(value, scale, rounding);
-  const auto nearest = static_cast<double>(static_cast<int64_t>(scaled + std::copysign(0.5, scaled)));
-  return std::abs(scaled - nearest) < 0.499 ? nearest / power : RoundDigits(value, scale, rounding);
+  const std::optional<int64_t> nearest = ClearlyNearest(value, power);
+  if (nearest) return static_cast<double>(*nearest) / power;
+  // Few digits that lead back to the value are its shortest ones.
+  const std::optional<int64_t> digits = ClearlyNearest(value, 10 * power);
+  if (!digits || static_cast<double>(*digits) / (10 * power) != value) return RoundDigits(value, scale, rounding);
+  return static_cast<double>(static_cast<int64_t>(DivideRounding(*digits, 10, rounding))) / power;
 }
 
 template <Rounding kRounding>
@@ -69,6 +71,28 @@ int64_t RealToWhole(const Row& row) {
 }
 
 template <Rounding kRounding>
+ColumnPtr RoundAll(const Expr& call, const EvalContext&, Args args) {
+  const Type& input = call.args[0]->type;
+  if (input.IsReal() && !call.type.IsReal()) {
+    return MapNumbers<double>(args[0], [](double x) -> std::optional<int64_t> {
+      if (!(std::abs(x) < 0x1p62)) return std::nullopt;
+      const auto whole = static_cast<int64_t>(x);
+      return kRounding == Rounding::kFloor ? whole - (x < static_cast<double>(whole))
+                                           : whole + (x > static_cast<double>(whole));
+    });
+  }
+  const int64_t scale = ConstantInteger(*args[1]).value_or(-1);
+  if (scale < 0 || scale > 15 || input.Is(TypeId::kFloat)) return nullptr;
+  if (!input.IsReal())
+    return IfWithin(call.type,
+                    DivideAll(args[0], TenTo(std::max(input.scale() - static_cast<int>(scale), 0)), kRounding));
+  return MapNumbers<double>(args[0], [scale, power = static_cast<double>(TenTo(static_cast<int>(scale)))](double x) {
+    const std::optional<int64_t> nearest = ClearlyNearest(x, power);
+    return nearest ? static_cast<double>(*nearest) / power : RoundReal(x, scale, kRounding);
+  });
+}
+
+template <Rounding kRounding>
 StatusOr<Kernel> MakeRoundKernel(const Expr& call, const EvalContext& context) {
   if (!call.args[0]->type.IsReal()) return MakeRowKernel(LoopOver<RoundExactRow<kRounding>>, call, context);
   return MakeRowKernel(call.type.IsReal() ? LoopOver<RoundRealRow<kRounding>> : LoopOver<RealToWhole<kRounding>>, call,
@@ -100,7 +124,8 @@ StatusOr<ExprPtr> BindCeilOrFloor(Call& call) {
 }
 
 template <Rounding kRounding>
-constexpr Definition kRounds = Takes(kNumeric, kInt).Optional(1).OrNull().ByKernel(MakeRoundKernel<kRounding>);
+constexpr Definition kRounds =
+    Takes(kNumeric, kInt).Optional(1).OrNull().ByKernel(MakeRoundKernel<kRounding>).Trying(RoundAll<kRounding>);
 
 constexpr Builtin kFunctions[] = {
     {"round",

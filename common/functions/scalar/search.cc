@@ -1,5 +1,6 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "common/column/reshape.h"
 #include "common/functions/families.h"
 #include "common/functions/text/find.h"
 #include "common/functions/text/utf8.h"
@@ -47,6 +48,11 @@ class LikePattern {
         }
       }
     }
+    for (const std::string& run : like.runs_) {
+      for (const std::string_view piece : absl::StrSplit(run, kAnyCharacter)) {
+        if (piece.size() > like.longest_piece_.size()) like.longest_piece_ = piece;
+      }
+    }
     return like;
   }
 
@@ -56,7 +62,9 @@ class LikePattern {
   Buffer MatchAll(const Column& column) const {
     Buffer result = Buffer::Filled(column.size, 0);
     uint8_t* out = result.data();
-    if (has_wildcard_ || runs_.size() < 3 || !runs_[0].empty() || runs_[1].empty()) {
+    const bool anchored = !runs_.front().empty() || !runs_.back().empty();
+    const bool only_contains = !anchored && !has_wildcard_ && runs_.size() == 3;
+    if (longest_piece_.empty() || (anchored && (runs_.size() == 1 || !has_wildcard_))) {
       for (size_t row = 0; row < column.size; ++row) out[row] = Matches(column.FlatTextAt(row));
       return result;
     }
@@ -65,11 +73,11 @@ class LikePattern {
     const char* characters = column.data.data<char>();
     const char* end = characters + offsets[column.size];
     for (size_t row = 0; row < column.size; ++row) {
-      const char* found = FindInBuffer(characters + offsets[row], end, runs_[1]);
+      const char* found = FindInBuffer(characters + offsets[row], end, longest_piece_);
       if (found == end) break;
       while (characters + offsets[row + 1] <= found) ++row;
-      const char *after = found + runs_[1].size(), *row_end = characters + offsets[row + 1];
-      out[row] = after <= row_end && MatchesFrom(2, {after, row_end});
+      out[row] = found + longest_piece_.size() <= characters + offsets[row + 1] &&
+                 (only_contains || Matches(column.FlatTextAt(row)));
     }
     return result;
   }
@@ -100,7 +108,7 @@ class LikePattern {
   static std::optional<std::string_view> AfterRun(std::string_view run, std::string_view text) {
     for (const char c : run) {
       if (text.empty() || (c != kAnyCharacter && c != text[0])) return std::nullopt;
-      text.remove_prefix(c == kAnyCharacter ? BytesOfCharacters(text, 1) : 1);
+      text.remove_prefix(c == kAnyCharacter && (text[0] & 0x80) ? BytesOfCharacters(text, 1) : 1);
     }
     return text;
   }
@@ -115,12 +123,16 @@ class LikePattern {
         return false;
       } else {
         TakeCharacter(text);
+        const std::string& wanted = runs_[run];
+        if (!wanted.empty() && wanted[0] != kAnyCharacter)
+          text.remove_prefix(std::min(text.find(wanted[0]), text.size()));
       }
     }
     return true;
   }
 
   std::vector<std::string> runs_;  // What lies between the % signs.
+  std::string longest_piece_;      // Of those between any wildcards.
   bool has_wildcard_ = false;
 };
 
@@ -134,9 +146,9 @@ StatusOr<Kernel> MakeLikeKernel(const Expr& call, const EvalContext& context) {
   Kernel by_row = MakeRowKernel(LoopOver<Like>, call, context);
   if (!call.args[1]->is_literal() || call.args[1]->value.is_null()) return by_row;
   HEARTH_ASSIGN_OR_RETURN(LikePattern pattern, LikePattern::Compile(call.args[1]->value.text()));
-  return [by_row, pattern](const KernelInput& input) -> StatusOr<ColumnPtr> {
-    const Column& text = *input.args[0];
-    return text.is_flat() ? MakeBooleans(input.rows, pattern.MatchAll(text), text.nulls) : by_row(input);
+  return [pattern](const KernelInput& input) {
+    const ColumnPtr text = Flatten(input.args[0]);
+    return MakeBooleans(input.rows, pattern.MatchAll(*text), text->nulls);
   };
 }
 
@@ -167,14 +179,14 @@ StatusOr<ExprPtr> BindAffixTest(Call& call) {
   return MakePredicate("like", {call.args[0], MakeString(pattern)});
 }
 
-bool Contains(const Row& row) { return row.Text(0).contains(row.Text(1)); }
+bool Contains(const Row& row) { return PositionInBuffer(row.Text(0), row.Text(1)) != std::string_view::npos; }
 bool StartsWith(const Row& row) { return row.Text(0).starts_with(row.Text(1)); }
 bool EndsWith(const Row& row) { return row.Text(0).ends_with(row.Text(1)); }
 
 int32_t PositionOf(std::string_view part, std::string_view text, int64_t start) {
   if (start < 1) return 0;
   if (part.empty()) return 1;
-  const size_t found = text.find(part, BytesOfCharacters(text, start - 1));
+  const size_t found = PositionInBuffer(text, part, BytesOfCharacters(text, start - 1));
   return found == text.npos ? 0 : static_cast<int32_t>(CountCharacters(text.substr(0, found)) + 1);
 }
 

@@ -8,6 +8,8 @@
 #include "common/column/lengths.h"
 #include "common/column/reshape.h"
 #include "common/functions/families.h"
+#include "common/functions/text/ascii.h"
+#include "common/functions/text/characters.h"
 #include "common/functions/text/scanner.h"
 #include "common/functions/text/utf8.h"
 
@@ -27,60 +29,90 @@ std::u32string Decode(std::string_view text) {
 
 bool IsCased(char32_t c) { return utf8proc_isupper(c) || utf8proc_islower(c); }
 
-// Unicode's mappings to several characters are those of ß and the Latin ligatures.
-std::string Upper(std::string_view text) {
-  static constexpr std::string_view kLigatures[] = {"FF", "FI", "FL", "FFI", "FFL", "ST", "ST"};
-  if (IsAscii(text)) return absl::AsciiStrToUpper(text);
-  std::string result;
-  for (const char32_t c : Decode(text)) {
-    if (c == U'ß' || (c >= U'ﬀ' && c <= U'ﬆ')) {
-      result += c == U'ß' ? "SS" : kLigatures[c - U'ﬀ'];
-    } else {
-      AppendCodePoint(utf8proc_toupper(c), result);
-    }
-  }
-  return result;
-}
-
-std::string Lower(std::string_view text) {
-  if (IsAscii(text)) return absl::AsciiStrToLower(text);
-  const std::u32string input = Decode(text);
-  std::string result;
-  for (size_t i = 0; i < input.size(); ++i) {
-    const bool final_sigma = input[i] == U'Σ' && i > 0 && IsCased(input[i - 1]) && !IsCased(input[i + 1]);
-    AppendCodePoint(final_sigma ? U'ς' : utf8proc_tolower(input[i]), result);
-    if (input[i] == U'İ') result += "\u0307";
-  }
-  return result;
-}
-
-// ASCII keeps its length, so whole buffers are converted at once.
-template <bool kUpper>
-StatusOr<Kernel> MakeCaseKernel(const Expr& call, const EvalContext& context) {
-  constexpr RowLoop kLoop = (kUpper ? Vectorize<Upper>() : Vectorize<Lower>()).loop;
-  return [by_row = MakeRowKernel(kLoop, call, context)](const KernelInput& input) -> StatusOr<ColumnPtr> {
-    const Column& text = *input.args[0];
-    if (!IsFlatAscii(text)) return by_row(input);
-    const Offset* offsets = text.offsets.data<Offset>();
-    const size_t bytes = offsets[text.size] - offsets[0];
-    const Buffer characters = Buffer::Allocate(bytes);
-    for (size_t block = 0; block < bytes; block += Buffer::kPadding) {
-      const uint8_t* in = text.data.data() + offsets[0] + block;
-      uint8_t* out = characters.data() + block;
+// Gives ASCII letters the case, and copies other bytes. It may overrun both buffers by less than their padding.
+void ConvertAscii(bool upper, const char* in, size_t size, char* out) {
+  constexpr size_t kBlock = 32;
+  const char first = upper ? 'a' : 'A';
+  for (size_t block = 0; block < size; block += kBlock) {
 #pragma GCC ivdep
-      for (size_t i = 0; i < Buffer::kPadding; ++i)
-        out[i] = in[i] ^ (static_cast<uint8_t>(in[i] - (kUpper ? 'a' : 'A')) < 26 ? 0x20 : 0);
-    }
-    return MakeText(text.size, offsets[0] == 0 ? text.offsets : OffsetsFromLengths(LengthsOf(text)), characters,
-                    text.nulls);
-  };
+    for (size_t i = block; i < block + kBlock; ++i)
+      out[i] = in[i] ^ (static_cast<uint8_t>(in[i] - first) < 26 ? 0x20 : 0);
+  }
 }
 
-std::string InitCap(std::string_view text) {
-  std::string result;
-  for (const char32_t c : Decode(Lower(text)))
-    AppendCodePoint(result.empty() || result.back() == ' ' ? utf8proc_totitle(c) : c, result);
+// Unicode's mappings to several characters are those of ß and the Latin ligatures.
+void AppendUpper(char32_t c, std::string& out) {
+  static constexpr std::string_view kLigatures[] = {"FF", "FI", "FL", "FFI", "FFL", "ST", "ST"};
+  if (c != U'ß' && (c < U'ﬀ' || c > U'ﬆ')) return AppendCodePoint(utf8proc_toupper(c), out);
+  out += c == U'ß' ? "SS" : kLigatures[c - U'ﬀ'];
+}
+
+void AppendLower(char32_t previous, char32_t c, std::string_view rest, std::string& out) {
+  const bool final_sigma = c == U'Σ' && IsCased(previous) && (rest.empty() || !IsCased(TakeCodePoint(rest)));
+  AppendCodePoint(final_sigma ? U'ς' : utf8proc_tolower(c), out);
+  if (c == U'İ') out += "\u0307";
+}
+
+// All the bytes are converted at once as if they were ASCII, and then the other characters are put right.
+ColumnPtr ChangeCase(bool upper, const Column& text) {
+  const Offset* bounds = text.offsets.data<Offset>();
+  const std::string_view all(text.data.data<char>() + bounds[0], bounds[text.size] - bounds[0]);
+  Array<char> converted(all.size() + 1), result;
+  ConvertAscii(upper, all.data(), all.size(), converted.data());
+  Array<Offset> offsets(text.size + 1);
+  offsets[0] = 0;
+  std::string mapped;
+  char32_t previous = 0;
+  size_t copied = 0;  // `result` stands for so many bytes. It is only needed once a character changes its length.
+  for (size_t row = 0, next = AsciiPrefix(all); row < text.size; ++row) {
+    const size_t begin = bounds[row] - bounds[0], end = bounds[row + 1] - bounds[0];
+    while (next < end) {
+      std::string_view rest = all.substr(next, end - next);
+      const char32_t c = TakeCodePoint(rest);
+      const size_t after = end - rest.size();
+      previous = next == begin ? 0 : all[next - 1] & 0x80 ? previous : all[next - 1];
+      mapped.clear();
+      upper ? AppendUpper(c, mapped) : AppendLower(previous, c, rest, mapped);
+      previous = c;
+      if (mapped.size() == after - next) {
+        mapped.copy(converted.data() + next, mapped.size());
+      } else {
+        result.Append(converted.data() + copied, next - copied);
+        result.Append(mapped.data(), mapped.size());
+        copied = after;
+      }
+      next = after + AsciiPrefix(all.substr(after));
+    }
+    offsets[row + 1] = result.size() + end - copied;
+  }
+  converted.Resize(all.size());
+  if (copied > 0) result.Append(converted.data() + copied, all.size() - copied);
+  return MakeText(text.size, offsets.Release(), (copied > 0 ? result : converted).Release(), text.nulls);
+}
+
+template <bool kUpper>
+StatusOr<Kernel> MakeCaseKernel(const Expr&, const EvalContext&) {
+  return [](const KernelInput& input) { return ChangeCase(kUpper, *Flatten(input.args[0])); };
+}
+
+// Of text in lower case.
+std::string_view Capitalise(const Row& row) {
+  std::string& result = row.scratch();
+  for (std::string_view text = row.Text(0); !text.empty();) {
+    const char32_t first = TakeCodePoint(text);
+    AppendCodePoint(utf8proc_totitle(first), result);
+    const size_t word = first == ' ' ? 0 : std::min(text.find(' '), text.size() - 1) + 1;
+    result += text.substr(0, word);
+    text.remove_prefix(std::min(word, text.size()));
+  }
   return result;
+}
+
+StatusOr<Kernel> MakeInitCapKernel(const Expr& call, const EvalContext& context) {
+  return [capitalise = MakeRowKernel(LoopOver<Capitalise>, call, context)](const KernelInput& input) {
+    const ColumnPtr lower = ChangeCase(/*upper=*/false, *Flatten(input.args[0]));
+    return capitalise({{&lower, 1}, input.rows});
+  };
 }
 
 int32_t OctetLength(const Row& row) { return static_cast<int32_t>(row.Text(0).size()); }
@@ -89,11 +121,10 @@ int32_t Length(const Row& row) {
   return row.type(0).Is(TypeId::kBinary) ? OctetLength(row) : static_cast<int32_t>(CountCharacters(row.Text(0)));
 }
 
-StatusOr<Kernel> MakeLengthKernel(const Expr& call, const EvalContext& context) {
-  return [by_row = MakeRowKernel(LoopOver<Length>, call, context)](const KernelInput& input) -> StatusOr<ColumnPtr> {
-    const Column& text = *input.args[0];
-    return IsFlatAscii(text) ? AddNulls(LengthsOf(text), text.nulls) : by_row(input);
-  };
+ColumnPtr AllLengths(const Expr& call, const EvalContext&, std::span<const ColumnPtr> args) {
+  const ColumnPtr text = Flatten(args[0]);
+  if (call.args[0]->type.Is(TypeId::kBinary) || IsFlatAscii(*text)) return AddNulls(LengthsOf(*text), text->nulls);
+  return CountAllCharacters(*text);
 }
 
 int32_t Ascii(std::string_view text) { return text.empty() ? 0 : static_cast<int32_t>(TakeCodePoint(text)); }
@@ -104,10 +135,12 @@ std::string Chr(int64_t code) {
   return result;
 }
 
-std::string Reverse(const Row& row) {
+std::string_view Reverse(const Row& row) {
   std::string_view text = row.Text(0);
-  std::string result(text.size(), ' ');
-  while (!text.empty()) {
+  std::string& result = row.scratch();
+  result.resize(text.size());
+  std::reverse_copy(text.begin(), text.end(), result.begin());
+  while (text.remove_prefix(AsciiPrefix(text)), !text.empty()) {
     const std::string_view character = TakeCharacter(text);
     character.copy(result.data() + text.size(), character.size());
   }
@@ -120,19 +153,68 @@ StatusOr<ExprPtr> BindReverse(Call& call) {
   return call.Make(TypeId::kString);
 }
 
-std::string Translate(std::string_view text, std::string_view from, std::string_view to) {
-  const std::u32string sources = Decode(from), targets = Decode(to);
-  std::string result;
-  while (!text.empty()) {
+struct Translation {
+  static constexpr char kSlowly = '\x80';
+
+  std::string from, to;
+  std::u32string sources, targets;
+  std::array<char, 256> bytes{};  // What each becomes, where that is one ASCII character for another.
+  bool ready = false;
+
+  void Learn(std::string_view new_from, std::string_view new_to) {
+    if (std::exchange(ready, true) && from == new_from && to == new_to) return;
+    sources = Decode(from = new_from);
+    targets = Decode(to = new_to);
+    bytes.fill(kSlowly);
+    std::iota(bytes.begin(), bytes.begin() + 0x80, 0);
+    for (size_t i = sources.size(); i-- > 0;) {
+      if (sources[i] < 0x80)
+        bytes[sources[i]] = i < targets.size() && targets[i] < 0x80 ? static_cast<char>(targets[i]) : kSlowly;
+    }
+  }
+};
+
+std::string_view Translate(const Row& row) {
+  Translation& translation = row.State<Translation>();
+  translation.Learn(row.Text(1), row.Text(2));
+  const auto translated = [&](char byte) { return translation.bytes[static_cast<uint8_t>(byte)]; };
+  std::string& result = row.scratch();
+  for (std::string_view text = row.Text(0); !text.empty();) {
+    const size_t simple = std::ranges::find(text, Translation::kSlowly, translated) - text.begin();
+    result.resize(result.size() + simple);
+    std::transform(text.begin(), text.begin() + simple, result.end() - simple, translated);
+    text.remove_prefix(simple);
+    if (text.empty()) break;
     const char32_t c = TakeCodePoint(text);
-    const size_t found = sources.find(c);
-    if (found == sources.npos || found < targets.size())
-      AppendCodePoint(found == sources.npos ? c : targets[found], result);
+    const size_t found = translation.sources.find(c);
+    if (found == text.npos || found < translation.targets.size())
+      AppendCodePoint(found == text.npos ? c : translation.targets[found], result);
   }
   return result;
 }
 
-int32_t Levenshtein(std::string_view first, std::string_view second, std::optional<int32_t> limit) {
+// Myers's method keeps a column of the table as the bits of its steps up and down. `a` has 1 to 64 ASCII characters.
+int32_t ShortEditDistance(std::string_view a, std::string_view b) {
+  std::array<uint64_t, 0x80> places;
+  for (const std::string_view text : {a, b}) {
+    for (const uint8_t c : text) places[c] = 0;
+  }
+  for (size_t i = 0; i < a.size(); ++i) places[static_cast<uint8_t>(a[i])] |= uint64_t{1} << i;
+  uint64_t up = UINT64_MAX, down = 0;
+  for (const uint8_t c : b) {
+    const uint64_t level = (((places[c] & up) + up) ^ up) | places[c] | down;
+    const uint64_t rises = (down | ~(level | up)) << 1 | 1, falls = (level & up) << 1;
+    up = falls | ~(level | rises);
+    down = rises & level;
+  }
+  const size_t unused = 64 - a.size();
+  return static_cast<int32_t>(b.size()) + std::popcount(up << unused) - std::popcount(down << unused);
+}
+
+int32_t EditDistance(std::string_view first, std::string_view second) {
+  if (first.size() > second.size()) std::swap(first, second);
+  if (!first.empty() && first.size() <= 64 && IsAscii(first) && IsAscii(second))
+    return ShortEditDistance(first, second);
   const std::u32string a = Decode(first), b = Decode(second);
   std::vector<int32_t> costs(b.size() + 1);
   std::iota(costs.begin(), costs.end(), 0);
@@ -142,7 +224,12 @@ int32_t Levenshtein(std::string_view first, std::string_view second, std::option
       diagonal = std::exchange(costs[j], std::min({costs[j] + 1, costs[j - 1] + 1, diagonal + (c != b[j - 1])}));
     }
   }
-  return costs.back() <= limit.value_or(INT32_MAX) ? costs.back() : -1;
+  return costs.back();
+}
+
+int32_t Levenshtein(std::string_view first, std::string_view second, std::optional<int32_t> limit) {
+  const int32_t distance = EditDistance(first, second);
+  return distance <= limit.value_or(INT32_MAX) ? distance : -1;
 }
 
 std::string Soundex(std::string_view text) {
@@ -210,9 +297,11 @@ constexpr Builtin kFunctions[] = {
     {"lower lcase",
      Takes(kString).Gives(kString).ByKernel(MakeCaseKernel<false>),
      {"In lower case.", "lower('HeArTh')", "hearth"}},
-    {"initcap", Vectorize<InitCap>(), {"With each word capitalised.", "initcap('open hEARTH')", "Open Hearth"}},
+    {"initcap",
+     Takes(kString).Gives(kString).ByKernel(MakeInitCapKernel),
+     {"With each word capitalised.", "initcap('open hEARTH')", "Open Hearth"}},
     {"length len char_length character_length",
-     Takes(kText).Gives(kInt).ByKernel(MakeLengthKernel),
+     Takes(kText).ByRow<Length>().Trying(AllLengths),
      {"The characters in a string, or the bytes in a BINARY.", "length('été')", "3"}},
     {"octet_length", Takes(kText).ByRow<OctetLength>(), {"The length in bytes.", "octet_length('été')", "5"}},
     {"bit_length", Takes(kText).ByRow<BitLength>(), {"The length in bits.", "bit_length('ab')", "16"}},
@@ -222,7 +311,7 @@ constexpr Builtin kFunctions[] = {
      Takes(kAny).BoundBy(BindReverse).ByRow<Reverse>(),
      {"A string or array, backwards.", "reverse('abç')", "çba"}},
     {"translate",
-     Vectorize<Translate>(),
+     Takes(kString, kString, kString).ByRow<Translate>(),
      {"Replaces each character of the second string with its match in the third.", "translate('hearth', 'ht', 'H')",
       "HearH"}},
     {"levenshtein",

@@ -1,9 +1,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "absl/strings/str_split.h"
 #include "common/column/reshape.h"
 #include "common/functions/families.h"
+#include "common/functions/loops.h"
+#include "common/functions/text/find.h"
 #include "common/functions/text/utf8.h"
 
 namespace hearth {
@@ -54,16 +55,11 @@ ColumnPtr CutBytes(const Column& column, size_t start, size_t length) {
   return MakeText(column.size, offsets.Release(), characters.Release(), column.nulls);
 }
 
-StatusOr<Kernel> MakeSubstringKernel(const Expr& call, const EvalContext& context) {
-  return [by_row = MakeRowKernel(LoopOver<Substring>, call, context)](const KernelInput& input) -> StatusOr<ColumnPtr> {
-    const auto is_fixed = [](const ColumnPtr& arg) {
-      return arg->is_constant() && !arg->IsNull(0) && arg->Int64At(0) >= 0;
-    };
-    const Column& text = *input.args[0];
-    if (!std::all_of(input.args.begin() + 1, input.args.end(), is_fixed) || !IsFlatAscii(text)) return by_row(input);
-    return CutBytes(text, std::max<int64_t>(input.args[1]->Int64At(0) - 1, 0),
-                    input.args.size() == 3 ? input.args[2]->Int64At(0) : INT32_MAX);
-  };
+ColumnPtr AllSubstrings(const Expr&, const EvalContext&, Args args) {
+  const int64_t position = ConstantInteger(*args[1]).value_or(-1);
+  const int64_t length = args.size() == 3 ? ConstantInteger(*args[2]).value_or(-1) : INT32_MAX;
+  if (position < 0 || length < 0 || !IsFlatAscii(*args[0])) return nullptr;
+  return CutBytes(*args[0], std::max<int64_t>(position - 1, 0), length);
 }
 
 StatusOr<ExprPtr> BindLeft(Call& call) { return call.Bind("substring", {call.args[0], MakeInt(1), call.args[1]}); }
@@ -76,7 +72,9 @@ std::string_view SubstringIndex(std::string_view text, std::string_view delimite
   if (delimiter.empty() || count == 0) return "";
   size_t found = count > 0 ? text.npos : text.size();
   for (int64_t left = std::abs(int64_t{count}); left > 0; --left) {
-    found = count > 0 ? text.find(delimiter, found + 1) : found == 0 ? text.npos : text.rfind(delimiter, found - 1);
+    found = count > 0    ? PositionInBuffer(text, delimiter, found + 1)
+            : found == 0 ? text.npos
+                         : text.rfind(delimiter, found - 1);
     if (found == text.npos) return text;
   }
   return count > 0 ? text.substr(0, found) : text.substr(found + delimiter.size());
@@ -84,10 +82,19 @@ std::string_view SubstringIndex(std::string_view text, std::string_view delimite
 
 StatusOr<std::string_view> SplitPart(std::string_view text, std::string_view delimiter, int32_t part) {
   if (part == 0) return SqlError(kIndexOfZero, "The parts of split_part count from 1, or back from -1.");
-  std::vector<std::string_view> parts = {text};
-  if (!delimiter.empty()) parts = absl::StrSplit(text, delimiter);
-  const size_t index = part > 0 ? part - 1 : parts.size() + part;
-  return index < parts.size() ? parts[index] : "";
+  const auto end_of_part = [&](size_t begin) {
+    return delimiter.empty() ? text.npos : PositionInBuffer(text, delimiter, begin);
+  };
+  int64_t skipped = part - int64_t{part > 0};
+  if (part < 0) {
+    for (size_t end = end_of_part(0); end != text.npos; end = end_of_part(end + delimiter.size())) ++skipped;
+    if (++skipped < 0) return "";
+  }
+  size_t begin = 0;
+  for (; skipped > 0; --skipped, begin += delimiter.size()) {
+    if ((begin = end_of_part(begin)) == text.npos) return "";
+  }
+  return text.substr(begin, end_of_part(begin) - begin);
 }
 
 std::string Overlay(const Row& row) {
@@ -102,18 +109,23 @@ StatusOr<ExprPtr> BindOverlay(Call& call) {
 }
 
 template <bool kLeft>
-StatusOr<std::string> Pad(const Row& row) {
+StatusOr<std::string_view> Pad(const Row& row) {
   const bool binary = row.call().type.Is(TypeId::kBinary);
   const Sequence text{row.Text(0), binary};
   const Sequence pad{row.count() == 3 ? row.Text(2) : binary ? std::string_view("\0", 1) : " ", binary};
   const int64_t missing = row.Int(1) - text.size();
-  if (missing <= 0 || pad.text.empty()) return std::string(text.First(row.Int(1)));
-  const int64_t copies = missing / pad.size();
+  if (missing <= 0 || pad.text.empty()) return text.First(row.Int(1));
+  const int64_t copies = pad.text.size() == 1 ? missing : missing / pad.size();
   HEARTH_RETURN_IF_ERROR(CheckTextSize(Int128{copies} * pad.text.size()));
-  std::string result(kLeft ? "" : text.text);
-  for (int64_t i = 0; i < copies; ++i) result += pad.text;
-  absl::StrAppend(&result, pad.First(missing % pad.size()), kLeft ? text.text : "");
-  return result;
+  std::string& result = row.scratch();
+  if (!kLeft) result += text.text;
+  if (pad.text.size() == 1) {
+    result.append(copies, pad.text[0]);
+  } else {
+    for (int64_t i = 0; i < copies; ++i) result += pad.text;
+    result += pad.First(missing % pad.size());
+  }
+  return kLeft ? result += text.text : result;
 }
 
 StatusOr<ExprPtr> BindPad(Call& call) {
@@ -126,6 +138,11 @@ template <bool kLeft, bool kRight>
 std::string_view Trim(const Row& row) {
   std::string_view text = row.Text(row.count() - 1);
   const std::string_view unwanted = row.count() == 2 ? row.Text(0) : " ";
+  if (unwanted.size() == 1 && (unwanted[0] & 0x80) == 0) {
+    while (kLeft && text.starts_with(unwanted[0])) text.remove_prefix(1);
+    while (kRight && text.ends_with(unwanted[0])) text.remove_suffix(1);
+    return text;
+  }
   for (std::string_view rest = text; kLeft && !rest.empty() && unwanted.contains(TakeCharacter(rest));) text = rest;
   while (kRight && !text.empty()) {
     size_t last = text.size() - 1;
@@ -165,22 +182,44 @@ StatusOr<ExprPtr> BindConcat(Call& call) {
   return BindOnText(call, 0);
 }
 
-StatusOr<ColumnPtr> Concat(const KernelInput& input) {
-  const Buffer nulls = CombinedNulls(input.args);
-  Array<Offset> offsets(input.rows + 1);
-  Array<char> characters;
-  offsets[0] = 0;
-  for (size_t row = 0; row < input.rows; ++row) {
-    for (size_t arg = 0; arg < input.args.size() && !(nulls && nulls.data()[row]); ++arg) {
-      const std::string_view part = input.args[arg]->TextAt(row);
-      characters.Append(part.data(), part.size());
-    }
-    offsets[row + 1] = characters.size();
-  }
-  return MakeText(input.rows, offsets.Release(), characters.Release(), nulls);
+// Short text is copied as one vector, which the padding of both buffers allows.
+void AppendFromBuffer(std::string_view text, Array<char>& out) {
+  constexpr size_t kVector = 32;
+  out.Resize(out.size() + text.size());
+  char* target = out.end() - text.size();
+  text.size() <= kVector ? std::memcpy(target, text.data(), kVector) : std::memcpy(target, text.data(), text.size());
 }
 
-StatusOr<Kernel> MakeConcatKernel(const Expr&, const EvalContext&) { return Concat; }
+// With `kSeparated`, the first argument goes between the others, and those that are NULL are skipped.
+template <bool kSeparated>
+ColumnPtr JoinAll(const Expr& call, const EvalContext& context, Args args) {
+  if (std::ranges::any_of(args, [](const ColumnPtr& arg) { return arg->storage != Storage::kText; })) return nullptr;
+  const size_t rows = args[0]->size;
+  const Buffer nulls = CombinedNulls(kSeparated ? args.first(1) : args);
+  Row row(call, context);
+  row.Load(args);
+  Array<Offset> offsets(rows + 1);
+  Array<char> characters;
+  characters.Reserve((rows + 1) * sizeof(uint64_t));
+  offsets[0] = 0;
+  for (size_t i = 0; i < rows; offsets[++i] = characters.size()) {
+    if (nulls && nulls.data()[i]) continue;
+    row.MoveTo(i);
+    for (size_t arg = kSeparated, joined = 0; arg < args.size(); ++arg) {
+      if (kSeparated && row.IsNull(arg)) continue;
+      if (kSeparated && joined++ > 0) AppendFromBuffer(row.Text(0), characters);
+      AppendFromBuffer(row.Text(arg), characters);
+    }
+  }
+  return MakeText(rows, offsets.Release(), characters.Release(), nulls);
+}
+
+StatusOr<Kernel> MakeConcatKernel(const Expr& call, const EvalContext& context) {
+  return [call, context](const KernelInput& input) {
+    return input.args.empty() ? MakeConstant(call.type, Value::Text(""), input.rows)
+                              : JoinAll<false>(call, context, input.args);
+  };
+}
 
 StatusOr<ExprPtr> BindConcatWs(Call& call) {
   for (size_t i = 1; i < call.count(); ++i) {
@@ -221,15 +260,16 @@ StatusOr<std::string> Repeat(std::string_view text, int32_t count) {
 
 StatusOr<std::string> Space(int32_t count) { return Repeat(" ", count); }
 
-StatusOr<std::string> Replace(std::string_view text, std::string_view old,
-                              std::optional<std::string_view> replacement) {
-  std::string result;
-  for (size_t found = 0; !old.empty() && (found = text.find(old)) != text.npos;
+StatusOr<std::string_view> Replace(const Row& row) {
+  std::string_view text = row.Text(0);
+  const std::string_view old = row.Text(1), replacement = row.count() == 3 ? row.Text(2) : "";
+  std::string& result = row.scratch();
+  for (size_t found = 0; !old.empty() && (found = PositionInBuffer(text, old)) != text.npos;
        text.remove_prefix(found + old.size())) {
-    result.append(text.substr(0, found)).append(replacement.value_or(""));
-    HEARTH_RETURN_IF_ERROR(CheckTextSize(result.size()));
+    result.append(text.substr(0, found)).append(replacement);
+    if (result.size() > kMaxTextBytes) return CheckTextSize(result.size());
   }
-  return result.append(text);
+  return result.empty() ? text : result.append(text);
 }
 
 constexpr Definition kPad = Takes(kText, kInt, kText).Optional(1).BoundBy(BindPad);
@@ -237,7 +277,7 @@ constexpr Definition kTrim = Takes(kString, kString).Optional(1);
 
 constexpr Builtin kFunctions[] = {
     {"substring substr",
-     Takes(kText, kInt, kInt).Optional(1).ByKernel(MakeSubstringKernel),
+     Takes(kText, kInt, kInt).Optional(1).ByRow<Substring>().Gives(kAny).Trying(AllSubstrings),
      {"The part from a position, which counts from 1 or back from -1, with an optional length.",
       "substring('hearth', 2, 3)", "ear"}},
     {"left", Takes(kText, kInt).BoundBy(BindLeft), {"The first characters.", "left('hearth', 2)", "he"}},
@@ -265,7 +305,13 @@ constexpr Builtin kFunctions[] = {
      kTakesAnything.BoundBy(BindConcat).ByKernel(MakeConcatKernel),
      {"Joins strings, or arrays.", "concat('a', 1, 'b')", "a1b"}},
     {"concat_ws",
-     Takes(kString, kAny).Optional(1).Variadic().BoundBy(BindConcatWs).ByRow<ConcatWs>().SeesNulls(),
+     Takes(kString, kAny)
+         .Optional(1)
+         .Variadic()
+         .BoundBy(BindConcatWs)
+         .ByRow<ConcatWs>()
+         .Trying(JoinAll<true>)
+         .SeesNulls(),
      {"Joins strings with a separator, skipping NULLs.", "concat_ws('-', 'a', NULL, array('b', 'c'))", "a-b-c"}},
     {"elt",
      Takes(kInt, kAny)
@@ -279,7 +325,7 @@ constexpr Builtin kFunctions[] = {
     {"repeat", Vectorize<Repeat>(), {"A string, n times.", "repeat('ab', 2)", "abab"}},
     {"space", Vectorize<Space>(), {"So many spaces.", "length(space(3))", "3"}},
     {"replace",
-     Vectorize<Replace>(),
+     Takes(kString, kString, kString).Optional(1).ByRow<Replace>(),
      {"Replaces, or removes, each occurrence of a string.", "replace('a-b-c', '-', '+')", "a+b+c"}},
 };
 

@@ -4,6 +4,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
 #include "common/functions/families.h"
+#include "common/functions/text/hex.h"
 #include "common/functions/text/scanner.h"
 #include "common/functions/text/utf8.h"
 
@@ -89,14 +90,12 @@ StatusOr<Part> ParseUrl(std::string_view text, std::string_view name, std::optio
   return Part();
 }
 
-std::string UrlEncode(std::string_view text) {
-  std::string result;
-  for (const char c : text) {
-    if (IsAlnumOr(c, ".-*_ ")) {
-      result += c == ' ' ? '+' : c;
-    } else {
-      absl::StrAppend(&result, "%", absl::AsciiStrToUpper(absl::BytesToHexString({&c, 1})));
-    }
+std::string_view UrlEncode(const Row& row) {
+  std::string& result = row.scratch();
+  const auto is_kept = [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '*' || c == '_'; };
+  for (TextScanner scanner(row.Text(0)); !scanner.done();) {
+    result += scanner.Take(std::ranges::find_if_not(scanner.rest(), is_kept) - scanner.rest().begin());
+    if (!scanner.done()) scanner.Accept(' ') ? result += '+' : AppendHex(scanner.Take(1), kUpperHex, result += '%');
   }
   return result;
 }
@@ -124,7 +123,9 @@ constexpr Builtin kFunctions[] = {
     {"try_parse_url",
      Vectorize<ParseUrl>().Try(),
      {"The same, or NULL if the URL is malformed.", "try_parse_url('a b', 'HOST')", "NULL"}},
-    {"url_encode", Vectorize<UrlEncode>(), {"Encodes text as a web form does.", "url_encode('a b&c')", "a+b%26c"}},
+    {"url_encode",
+     Takes(Param::kString).ByRow<UrlEncode>(),
+     {"Encodes text as a web form does.", "url_encode('a b&c')", "a+b%26c"}},
     {"url_decode", Vectorize<UrlDecode>(), {"Decodes such text.", "url_decode('a+b%26c')", "a b&c"}},
     {"try_url_decode",
      Vectorize<UrlDecode>().Try(),

@@ -18,7 +18,13 @@ using Piece = DatePattern::Piece;
 
 constexpr int kMaxOptionalDepth = 16;
 
-bool IsOneOf(char letter, std::string_view letters) { return letters.contains(letter); }
+// Unrolled, this takes no call of memchr.
+[[gnu::always_inline]] inline bool IsOneOf(char letter, std::string_view letters) {
+  bool found = false;
+#pragma GCC unroll 32
+  for (const char known : letters) found |= letter == known;
+  return found;
+}
 
 bool IsNumber(const Piece& piece) {
   return IsOneOf(piece.letter, "yDdFhKkHmsS") || (IsOneOf(piece.letter, "MLQq") && piece.count <= 2);
@@ -194,6 +200,11 @@ std::optional<int64_t> ResolveTime(const Fields& fields) {
 }
 
 void AppendPadded(int64_t value, int width, std::string& out) {
+  if (width == 2 && value >= 0 && value < 100) {
+    out += static_cast<char>('0' + value / 10);
+    out += static_cast<char>('0' + value % 10);
+    return;
+  }
   char text[kMaxNumberText];
   const int length = static_cast<int>(PrintInteger(value, text) - text);
   if (length < width) out.append(width - length, '0');
@@ -349,7 +360,7 @@ void DatePattern::Print(int64_t micros, const absl::TimeZone& zone, std::string&
                                                                [](const Piece& piece) { return piece.letter == 'G'; });
   for (const Piece& piece : pieces_) {
     if (piece.count == 0) {
-      out += piece.text;
+      piece.text.size() == 1 ? out += piece.text[0] : out += piece.text;
     } else if (piece.letter == 'y') {
       AppendYear(before_era ? 1 - moment.date.year : moment.date.year, piece.count, out);
     } else if (piece.letter == 'S') {

@@ -28,7 +28,7 @@ const char* Find(const char* begin, const char* end, std::string_view needle) {
     for (uint64_t bits = hn::BitsFromMask(tag, mask); bits != 0; bits &= bits - 1) {
       const char* candidate = text + hwy::Num0BitsBelowLS1Bit_Nonzero64(bits);
       if (end - candidate <= static_cast<ptrdiff_t>(last)) return end;
-      if (std::memcmp(candidate, needle.data(), last) == 0) return candidate;
+      if (last <= 2 || std::memcmp(candidate, needle.data(), last) == 0) return candidate;
     }
   }
   return end;

@@ -1,5 +1,6 @@
 #include "common/functions/text/json_document.h"
 
+#include <hwy/highway.h>
 #include <utf8proc.h>
 
 #include <bit>
@@ -21,14 +22,45 @@ int32_t CodeUnit(std::string_view text) {
   return unit;
 }
 
-// How many of eight bytes come before a `quote`, a backslash or a control character.
-size_t PlainPrefix(const char* bytes, char quote) {
-  constexpr uint64_t kOnes = 0x0101010101010101;
-  uint64_t word;
-  std::memcpy(&word, bytes, sizeof word);
-  const auto below = [](uint64_t x, uint8_t limit) { return (x - kOnes * limit) & ~x; };
-  const uint64_t found = below(word ^ (kOnes * quote), 1) | below(word ^ (kOnes * '\\'), 1) | below(word, ' ');
-  return std::countr_zero(found & kOnes << 7) / 8;
+// The first `quote`, backslash or control character, or else `end`. It reads nothing outside [begin, end).
+[[gnu::always_inline]] inline const char* SkipPlainText(const char* begin, const char* next, const char* end,
+                                                        char quote) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  constexpr ptrdiff_t kVector = 16;
+  const hn::Full128<uint8_t> tag;
+  const auto special_bits = [&](const char* at) {
+    const auto bytes = hn::LoadU(tag, reinterpret_cast<const uint8_t*>(at));
+    const auto is = [&](char c) { return hn::Eq(bytes, hn::Set(tag, c)); };
+    return hn::BitsFromMask(tag, hn::Or(hn::Or(is(quote), is('\\')), hn::Lt(bytes, hn::Set(tag, ' '))));
+  };
+  for (; end - next >= kVector; next += kVector) {
+    if (const uint64_t bits = special_bits(next)) return next + std::countr_zero(bits);
+  }
+  if (end - begin >= kVector)
+    return next + std::countr_zero((special_bits(end - kVector) | 1 << kVector) >> (kVector - (end - next)));
+  while (next < end && *next != quote && *next != '\\' && static_cast<unsigned char>(*next) >= ' ') ++next;
+  return next;
+}
+
+// These two give null unless such a value starts at `next`.
+[[gnu::always_inline]] inline const char* PlainStringEnd(const char* begin, const char* next, const char* end) {
+  if (next == end || *next != '"') return nullptr;
+  next = SkipPlainText(begin, next + 1, end, '"');
+  return next < end && *next == '"' ? next + 1 : nullptr;
+}
+
+// With no sign, exponent or leading zero.
+[[gnu::always_inline]] inline const char* PlainNumberEnd(const char* next, const char* end, JsonKind& kind) {
+  const auto skip_digits = [&] {
+    const char* const first = next;
+    while (next < end && absl::ascii_isdigit(*next)) ++next;
+    return next - first;
+  };
+  const ptrdiff_t digits = skip_digits();
+  if (digits == 0 || next == end || (digits > 1 && next[-digits] == '0')) return nullptr;
+  kind = *next == '.' ? JsonKind::kReal : JsonKind::kInteger;
+  if (kind == JsonKind::kReal && (++next, skip_digits() == 0 || next == end)) return nullptr;
+  return (*next | 0x20) == 'e' ? nullptr : next;
 }
 
 }  // namespace
@@ -109,9 +141,34 @@ bool JsonDocument::ParseValue(int depth) {
 bool JsonDocument::ParseMembers(bool named, int depth) {
   const char close = named ? '}' : ']';
   ++next_;
+  const char* const opening = next_ - 1;
   for (bool first = true; Peek() != close; first = false) {
     if (!first && !SkipWord(",")) return false;
-    if ((named && !ParseName()) || !ParseValue(depth)) return false;
+    // Most names and values are plain, and are read here with the position in a register.
+    const char *next = next_, *const end = end_;
+    const auto skip_space = [&] { next += next < end && *next == ' '; };
+    const auto take = [&](const char* after, JsonKind kind) {
+      tokens_.Push({.data = next, .size = static_cast<uint32_t>(after - next), .extent = 1, .kind = kind});
+      next = after;
+    };
+    skip_space();
+    if (named) {
+      if (const char* after = PlainStringEnd(opening, next, end); after && after < end && *after == ':') {
+        take(after, JsonKind::kString);
+        ++next;
+      } else if (ParseName()) {
+        next = next_;
+      } else {
+        return false;
+      }
+      skip_space();
+    }
+    JsonKind kind = JsonKind::kString;
+    const char* after =
+        next < end && *next == '"' ? PlainStringEnd(opening, next, end) : PlainNumberEnd(next, end, kind);
+    if (after) take(after, kind);
+    next_ = next;
+    if (!after && !ParseValue(depth)) return false;
   }
   ++next_;
   return true;
@@ -136,13 +193,11 @@ bool JsonDocument::ParseName() {
 }
 
 bool JsonDocument::ParseString(bool& escaped) {
+  const char* const opening = next_;
   const char quote = *next_++;
   while (next_ < end_) {
-    if (end_ - next_ > 8) {
-      const size_t plain = PlainPrefix(next_, quote);
-      next_ += plain;
-      if (plain == 8) continue;
-    }
+    next_ = SkipPlainText(opening, next_, end_, quote);
+    if (next_ == end_) break;
     const char c = *next_++;
     if (c == quote) return true;
     if (static_cast<unsigned char>(c) < ' ' && !dialect_.control_characters) return false;

@@ -69,8 +69,20 @@ struct Regex::Compiled {
   Owned<pcre2_match_data> match{pcre2_match_data_create_from_pattern(code.get(), nullptr), pcre2_match_data_free};
   Owned<pcre2_match_context> context{pcre2_match_context_create(nullptr), pcre2_match_context_free};
   Owned<pcre2_jit_stack> stack{pcre2_jit_stack_create(32 << 10, kStackLimit, nullptr), pcre2_jit_stack_free};
-  const PCRE2_SIZE* bounds = pcre2_get_ovector_pointer(match.get());
+  PCRE2_SIZE* bounds = pcre2_get_ovector_pointer(match.get());
+  bool has_machine_code = false;
+  std::string literal;  // Set if the pattern matches only this, which is found faster without it.
 };
+
+std::string Regex::LiteralOf(std::string_view pattern) {
+  std::string literal;
+  for (size_t i = 0; i < pattern.size(); ++i) {
+    const bool escaped = pattern[i] == '\\' && i + 1 < pattern.size() && absl::ascii_ispunct(pattern[i + 1]);
+    if (!escaped && std::string_view("\\^$.|?*+()[]{}").contains(pattern[i])) return "";
+    literal += pattern[i += escaped];
+  }
+  return IsValidUtf8(literal) ? literal : "";
+}
 
 StatusOr<Regex> Regex::Compile(std::string_view pattern) {
   const std::string source = absl::StrCat("(*ANYCRLF)", TranslateFromJava(pattern));
@@ -81,9 +93,13 @@ StatusOr<Regex> Regex::Compile(std::string_view pattern) {
                     PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_ALT_EXTENDED_CLASS | PCRE2_NEVER_BACKSLASH_C, &error,
                     &offset, nullptr);
   if (!code) return SqlError(kInvalidRegex, "'{}' is not a valid regular expression: {}.", pattern, MessageOf(error));
-  pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
   Regex regex;
   regex.compiled_.reset(new Compiled{{code, pcre2_code_free}});
+  regex.compiled_->literal = LiteralOf(pattern);
+  size_t machine_code_bytes = 0;
+  if (regex.compiled_->literal.empty()) pcre2_jit_compile(code, PCRE2_JIT_COMPLETE);
+  pcre2_pattern_info(code, PCRE2_INFO_JITSIZE, &machine_code_bytes);
+  regex.compiled_->has_machine_code = machine_code_bytes > 0;
   pcre2_match_context* context = regex.compiled_->context.get();
   pcre2_set_match_limit(context, kMatchLimit);
   pcre2_set_heap_limit(context, kStackLimit >> 10);
@@ -98,8 +114,15 @@ void Regex::Reset(std::string_view text, size_t start) {
 
 StatusOr<bool> Regex::Next() {
   if (position_ > text_.size()) return false;
-  const int outcome = pcre2_match(compiled_->code.get(), reinterpret_cast<PCRE2_SPTR>(text_.data()), text_.size(),
-                                  position_, 0, compiled_->match.get(), compiled_->context.get());
+  if (const std::string& literal = compiled_->literal; !literal.empty()) {
+    compiled_->bounds[0] = text_.find(literal, position_);
+    if (compiled_->bounds[0] == text_.npos) return false;
+    position_ = compiled_->bounds[1] = compiled_->bounds[0] + literal.size();
+    return true;
+  }
+  const auto match = compiled_->has_machine_code ? pcre2_jit_match : pcre2_match;
+  const int outcome = match(compiled_->code.get(), reinterpret_cast<PCRE2_SPTR>(text_.data()), text_.size(), position_,
+                            0, compiled_->match.get(), compiled_->context.get());
   if (outcome == PCRE2_ERROR_NOMATCH) return false;
   if (outcome < 0)
     return SqlError(kRegexTooCostly, "A regular expression backtracks too much ({}). Simplify it.", MessageOf(outcome));
@@ -123,7 +146,9 @@ size_t Regex::match_begin() const { return compiled_->bounds[0]; }
 size_t Regex::match_end() const { return compiled_->bounds[1]; }
 
 StatusOr<std::vector<std::string_view>> Regex::Split(std::string_view text, int64_t limit) {
+  constexpr size_t kUsualParts = 16;
   std::vector<std::string_view> parts;
+  parts.reserve(kUsualParts);
   size_t start = 0;
   for (Reset(text); limit <= 0 || parts.size() + 1 < limit;) {
     HEARTH_ASSIGN_OR_RETURN(const bool found, Next());

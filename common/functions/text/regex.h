@@ -14,6 +14,9 @@ class Regex {
  public:
   static StatusOr<Regex> Compile(std::string_view pattern);
 
+  // The one text that a pattern matches, if it is as simple as that; otherwise nothing.
+  static std::string LiteralOf(std::string_view pattern);
+
   // Starts a search of `text`, which must outlive it.
   void Reset(std::string_view text, size_t start = 0);
   // Moves to the next match. Fails if the pattern backtracks beyond all reason.

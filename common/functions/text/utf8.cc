@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "common/functions/text/ascii.h"
+
 namespace hearth {
 namespace {
 
@@ -37,16 +39,23 @@ bool IsAscii(std::string_view text) {
 }
 
 size_t CountCharacters(std::string_view text) {
-  if (IsAscii(text)) return text.size();
   size_t count = 0;
-  for (size_t i = 0; i < text.size(); i += CharacterBytes(text[i])) ++count;
-  return count;
+  for (size_t at = 0;; ++count) {
+    const size_t plain = AsciiPrefix(text.substr(at));
+    count += plain;
+    if ((at += plain) == text.size()) return count;
+    at = std::min(at + CharacterBytes(text[at]), text.size());
+  }
 }
 
 size_t BytesOfCharacters(std::string_view text, size_t count) {
-  size_t bytes = 0;
-  for (; count > 0 && bytes < text.size(); --count) bytes += CharacterBytes(text[bytes]);
-  return std::min(bytes, text.size());
+  if (count >= text.size()) return text.size();
+  for (size_t at = 0;; --count) {
+    const size_t plain = AsciiPrefix(text.substr(at, count));
+    count -= plain;
+    if ((at += plain) == text.size() || count == 0) return at;
+    at = std::min(at + CharacterBytes(text[at]), text.size());
+  }
 }
 
 std::string_view TakeCharacter(std::string_view& text) {
@@ -56,6 +65,7 @@ std::string_view TakeCharacter(std::string_view& text) {
 }
 
 char32_t TakeCodePoint(std::string_view& text) {
+  if ((text[0] & 0x80) == 0) return TakeCharacter(text)[0];
   int32_t code_point = 0;
   if (const ptrdiff_t bytes = Decode(text, code_point); bytes > 0) {
     text.remove_prefix(bytes);
@@ -69,13 +79,13 @@ char32_t TakeCodePoint(std::string_view& text) {
 }
 
 void AppendCodePoint(char32_t code_point, std::string& out) {
+  if (code_point < 0x80) return out.push_back(static_cast<char>(code_point));
   uint8_t bytes[4];
   out.append(reinterpret_cast<const char*>(bytes), utf8proc_encode_char(static_cast<int32_t>(code_point), bytes));
 }
 
 bool IsValidUtf8(std::string_view text) {
-  if (IsAscii(text)) return true;
-  for (int32_t code_point = 0; !text.empty();) {
+  for (int32_t code_point = 0; text.remove_prefix(AsciiPrefix(text)), !text.empty();) {
     const ptrdiff_t bytes = Decode(text, code_point);
     if (bytes <= 0) return false;
     text.remove_prefix(bytes);
@@ -84,6 +94,7 @@ bool IsValidUtf8(std::string_view text) {
 }
 
 std::string MakeValidUtf8(std::string_view text) {
+  if (IsValidUtf8(text)) return std::string(text);
   std::string valid;
   while (!text.empty()) AppendCodePoint(TakeCodePoint(text), valid);
   return valid;
