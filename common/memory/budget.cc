@@ -1,5 +1,6 @@
 #include "common/memory/budget.h"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <exception>
@@ -17,6 +18,8 @@ namespace {
 
 // Threads settle up in steps of this size, so that they do not fight over one counter.
 constexpr int64_t kStep = 1 << 20;
+// Reclaiming frees more than is needed, so that it is seldom done. Meanwhile allocations wait, cancelled ones too.
+constexpr int64_t kMostSlack = 64 << 20;
 // A query that has to stop may still need small allocations to tidy up.
 constexpr size_t kSmallestRefused = 16 << 10;
 // A query that was stopped for its memory normally lets go of it within milliseconds.
@@ -71,7 +74,7 @@ bool ReclaimAndCharge(int64_t bytes) {
     const QueryScope nobody({});
     thread.reclaiming = true;
     const absl::Cleanup done = [] { thread.reclaiming = false; };
-    reclaim_memory(in_use + bytes - limit + limit / 16);
+    reclaim_memory(in_use + bytes - limit + std::min(limit / 16, kMostSlack));
     thread.Settle();
     progress = thread.released > before;
   }

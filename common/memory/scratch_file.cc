@@ -46,6 +46,7 @@ StatusOr<int64_t> ScratchFile::Append(std::span<const std::string_view> parts) {
     unlink(name.c_str());
   }
   const int64_t start = std::exchange(size_, size_ + WholePages(bytes));
+  ++appends_in_use_;
   lock.unlock();
   for (int64_t offset = start; const std::string_view part : parts) {
     if (!TransferAll(pwrite, file_, part.data(), part.size(), offset)) {
@@ -62,8 +63,11 @@ Status ScratchFile::Read(int64_t offset, void* out, size_t bytes) const {
   return TransferAll(pread, file_, static_cast<char*>(out), bytes, offset) ? OkStatus() : Failed("read");
 }
 
-void ScratchFile::Free(int64_t offset, size_t bytes) const {
+void ScratchFile::Free(int64_t offset, size_t bytes) {
   fallocate(file_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, WholePages(bytes));
+  // Starting again keeps the file below the largest size allowed, and frees it where holes cannot be made.
+  const std::lock_guard lock(mutex_);
+  if (--appends_in_use_ == 0 && ftruncate(file_, 0) == 0) size_ = 0;
 }
 
 Status ScratchFile::Damaged() const {

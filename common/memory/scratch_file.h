@@ -19,7 +19,7 @@ class ScratchFile {
   StatusOr<int64_t> Append(std::span<const std::string_view> parts);
   Status Read(int64_t offset, void* out, size_t bytes) const;
   // Gives back the space of one Append.
-  void Free(int64_t offset, size_t bytes) const;
+  void Free(int64_t offset, size_t bytes);
   // The error for bytes that came back changed.
   Status Damaged() const;
 
@@ -30,6 +30,7 @@ class ScratchFile {
   std::mutex mutex_;
   int file_ = -1;
   int64_t size_ = 0;
+  int64_t appends_in_use_ = 0;
 };
 
 }  // namespace hearth
