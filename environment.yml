@@ -27,6 +27,7 @@ dependencies:
   - lz4-c
   - pcre2
   - simdjson
+  - pugixml
   - fast_float
   - libutf8proc
   - mimalloc

@@ -7,6 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "client/table_printer.h"
 #include "client/terminal.h"
+#include "common/functions/formats/json_printer.h"
 #include "common/functions/text/values.h"
 #include "master/daemon/local_files.h"
 
@@ -56,29 +57,28 @@ class CsvPrinter final : public ResultPrinter {
 };
 
 // One object on each line.
-class JsonPrinter final : public ResultPrinter {
+class JsonLinesPrinter final : public ResultPrinter {
  public:
-  JsonPrinter(Schema schema, absl::TimeZone zone) : row_type_(Type::Struct(std::move(schema))), zone_(zone) {}
+  JsonLinesPrinter(Schema schema, absl::TimeZone zone)
+      : printer_(Type::Struct(std::move(schema)),
+                 {.spelling = {.zone = zone, .prints_micros = false}, .skips_null_fields = false}) {}
 
   void Append(const Batch& rows, std::string& out) override {
-    if (rows.rows == 0) return;
-    const ColumnPtr objects = MakeStruct(rows.rows, rows.columns);
     for (size_t row = 0; row < rows.rows; ++row) {
-      AppendValueJson(*objects, row, row_type_, zone_, /*skip_null_fields=*/false, out);
+      printer_.AppendObject(rows.columns, row, out);
       out += '\n';
     }
   }
 
  private:
-  const Type row_type_;
-  const absl::TimeZone zone_;
+  const JsonPrinter printer_;
 };
 
 }  // namespace
 
 std::unique_ptr<ResultPrinter> NewResultPrinter(OutputFormat format, Schema schema, absl::TimeZone zone) {
   if (format == OutputFormat::kCsv) return std::make_unique<CsvPrinter>(std::move(schema), zone);
-  if (format == OutputFormat::kJson) return std::make_unique<JsonPrinter>(std::move(schema), zone);
+  if (format == OutputFormat::kJson) return std::make_unique<JsonLinesPrinter>(std::move(schema), zone);
   return NewTablePrinter(std::move(schema), zone, TerminalWidth(STDOUT_FILENO));
 }
 

@@ -8,16 +8,16 @@
 #include "common/functions/families.h"
 
 namespace hearth {
+
 namespace {
 
 // Spark has these, so a user should not be told that they are misspelt.
 constexpr std::string_view kUnsupported =
-    "aes_decrypt aes_encrypt try_aes_decrypt approx_top_k bitmap_and_agg bitmap_bit_position bitmap_bucket_number "
-    "bitmap_construct_agg bitmap_count bitmap_or_agg collate collation count_min_sketch current_time from_avro "
-    "from_csv from_xml histogram_numeric hll_sketch_agg hll_sketch_estimate hll_union hll_union_agg java_method "
-    "make_time parse_json randstr reflect schema_of_csv schema_of_variant schema_of_xml sentences to_avro to_csv "
-    "to_time to_variant_object to_xml try_parse_json try_reflect try_variant_get uniform variant_get xpath "
-    "xpath_boolean xpath_double xpath_float xpath_int xpath_long xpath_number xpath_short xpath_string";
+    "approx_top_k_accumulate approx_top_k_combine approx_top_k_estimate collate collation current_time from_avro "
+    "from_protobuf is_variant_null java_method make_time parse_json reflect schema_of_avro schema_of_variant "
+    "schema_of_variant_agg sentences st_asbinary st_geogfromwkb st_geomfromwkb st_setsrid st_srid time_diff time_trunc "
+    "to_avro to_protobuf to_time to_variant_object try_parse_json try_reflect try_to_time try_variant_get unwrap_udt "
+    "variant_get kll_sketch_to_string_bigint kll_sketch_to_string_double kll_sketch_to_string_float";
 
 StatusOr<ExprPtr> BindDefinition(std::string_view name, const Definition& definition, Exprs args,
                                  const EvalContext& context) {
@@ -109,13 +109,23 @@ std::span<const Family> Families() {
                                      LambdaFunctions(),
                                      JsonPathFunctions(),
                                      JsonFunctions(),
+                                     CsvFunctions(),
+                                     XmlFunctions(),
+                                     XPathFunctions(),
                                      HashFunctions(),
                                      UrlFunctions(),
+                                     EncryptionFunctions(),
+                                     RandomFunctions(),
                                      MiscellaneousFunctions(),
                                      BasicAggregates(),
                                      StatisticalAggregates(),
                                      CollectingAggregates(),
                                      PercentileAggregates(),
+                                     ApproximateAggregates(),
+                                     BitmapAggregates(),
+                                     HllAggregates(),
+                                     ThetaAggregates(),
+                                     KllAggregates(),
                                      WindowFunctions()};
   return kFamilies;
 }

@@ -30,6 +30,11 @@ Family StructFunctions();
 Family LambdaFunctions();
 Family JsonPathFunctions();
 Family JsonFunctions();
+Family CsvFunctions();
+Family XmlFunctions();
+Family XPathFunctions();
+Family EncryptionFunctions();
+Family RandomFunctions();
 Family HashFunctions();
 Family UrlFunctions();
 Family MiscellaneousFunctions();
@@ -37,6 +42,11 @@ Family BasicAggregates();
 Family StatisticalAggregates();
 Family CollectingAggregates();
 Family PercentileAggregates();
+Family ApproximateAggregates();
+Family BitmapAggregates();
+Family HllAggregates();
+Family ThetaAggregates();
+Family KllAggregates();
 Family WindowFunctions();
 
 }  // namespace hearth

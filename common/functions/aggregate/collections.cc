@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 
 #include "common/column/compare.h"
@@ -98,56 +97,6 @@ StatusOr<std::unique_ptr<Accumulator>> AccumulateExtremeBy(const Expr& call, con
   return (is_word ? Accumulate<ExtremeBy<kMax, int64_t>> : Accumulate<ExtremeBy<kMax, CountedString>>)(call, context);
 }
 
-// Counts hashes exactly while they are few, and then by HyperLogLog.
-class DistinctEstimate {
- public:
-  void Add(const Row& row) {
-    if (row.IsNull(0)) return;
-    const Storage storage = row.column(0).storage;
-    const bool narrow = storage == Storage::kInteger && row.Wide(0) == static_cast<int64_t>(row.Wide(0));
-    AddHash(narrow ? HashWord(row.Wide(0)) : HashText(storage == Storage::kText ? row.Text(0) : OrderedKeyOf(row, 0)),
-            row.call());
-  }
-
-  void Merge(DistinctEstimate& other, const Expr& call) {
-    if (other.registers_.size() > registers_.size()) std::swap(*this, other);
-    for (const uint64_t hash : other.hashes_) AddHash(hash, call);
-    for (size_t i = 0; i < other.registers_.size(); ++i) registers_[i] = std::max(registers_[i], other.registers_[i]);
-  }
-
-  void Finish(const Expr&, ColumnBuilder& out) const {
-    if (registers_.empty()) return out.AppendInteger(hashes_.size());
-    const auto size = static_cast<double>(registers_.size());
-    double harmonic = 0, unused = 0;
-    for (const uint8_t zeros : registers_) {
-      harmonic += std::ldexp(1, -zeros);
-      unused += zeros == 0;
-    }
-    const double estimate = 0.7213 / (1 + 1.079 / size) * size * size / harmonic;
-    out.AppendInteger(std::llround(estimate <= 2.5 * size && unused > 0 ? size * std::log(size / unused) : estimate));
-  }
-
- private:
-  static constexpr size_t kMostExact = 256;
-
-  void AddHash(uint64_t hash, const Expr& call) {
-    if (!registers_.empty()) {
-      uint8_t& zeros = registers_[hash & (registers_.size() - 1)];
-      zeros = std::max<uint8_t>(zeros, std::countl_zero(hash | registers_.size()) + 1);
-      return;
-    }
-    const auto place = std::lower_bound(hashes_.begin(), hashes_.end(), hash);
-    if (place == hashes_.end() || *place != hash) hashes_.insert(place, hash);
-    if (hashes_.size() <= kMostExact) return;
-    const double deviation = call.args.size() == 2 ? call.args[1]->value.real() : 0.05;
-    registers_.resize(size_t{1} << std::clamp(static_cast<int>(std::ceil(2 * std::log2(1.106 / deviation))), 11, 24));
-    for (const uint64_t known : std::exchange(hashes_, {})) AddHash(known, call);
-  }
-
-  CountedVector<uint64_t> hashes_;  // Ascending.
-  CountedVector<uint8_t> registers_;
-};
-
 template <typename Operation>
 struct Bits {
   std::optional<int64_t> bits;
@@ -181,13 +130,6 @@ StatusOr<ExprPtr> BindMode(Call& call) {
   return call.MakeAggregate(call.type(0));
 }
 
-StatusOr<ExprPtr> BindDistinctEstimate(Call& call) {
-  HEARTH_ASSIGN_OR_RETURN(const Value deviation, call.count() == 2 ? call.Constant(1) : Value::Real(0.05));
-  if (!(deviation.real() >= 1e-9 && deviation.real() <= 0.39))
-    return SqlError(kValueOutOfRange, "The relative error must be above 0, and at most 0.39.");
-  return call.MakeAggregate(TypeId::kLong, false);
-}
-
 constexpr Builtin kFunctions[] = {
     {"last last_value",
      Takes(kAny, kBoolean).Optional(1).Aggregate(Accumulate<Last>).BoundBy(BindLast),
@@ -210,9 +152,6 @@ constexpr Builtin kFunctions[] = {
     {"mode",
      Takes(kAny, kAny, kAny).Optional(2).Aggregate(GatherDistinct).BoundBy(BindMode),
      {"The commonest value, and the lowest at a tie.", "mode(x % 2)", "0"}},
-    {"approx_count_distinct",
-     Takes(kAny, kDouble).Optional(1).Aggregate(Accumulate<DistinctEstimate>).BoundBy(BindDistinctEstimate),
-     {"About how many distinct values there are, to an optional relative error.", "approx_count_distinct(x)", "3"}},
     {"bit_and",
      Takes(kIntegral).Aggregate(Accumulate<Bits<std::bit_and<>>>),
      {"The bits set in every value.", "bit_and(y)", "0"}},

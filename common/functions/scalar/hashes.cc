@@ -3,7 +3,6 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "common/functions/families.h"
 #include "common/functions/murmur3.h"
@@ -15,18 +14,6 @@ namespace {
 using enum Param;
 
 constexpr ErrorClass kMapNotHashable{"DATATYPE_MISMATCH.HASH_MAP_TYPE", "42K09", ErrorKind::kAnalysis};
-
-// Spark mixes in each of the last bytes as a whole, signed word.
-uint64_t Murmur3(std::string_view bytes, uint64_t seed) {
-  auto hash = static_cast<uint32_t>(seed);
-  size_t i = 0;
-  for (uint32_t word = 0; i + sizeof(word) <= bytes.size(); i += sizeof(word)) {
-    std::memcpy(&word, bytes.data() + i, sizeof(word));
-    hash = MurmurMix(hash, word);
-  }
-  for (; i < bytes.size(); ++i) hash = MurmurMix(hash, static_cast<int8_t>(bytes[i]));
-  return MurmurFinish(hash, bytes.size());
-}
 
 uint64_t XxHash64(std::string_view bytes, uint64_t seed) { return XXH64(bytes.data(), bytes.size(), seed); }
 

@@ -6,7 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
 #include "common/functions/calendar.h"
-#include "common/functions/text/date_pattern.h"
+#include "common/functions/text/dates.h"
 #include "common/functions/text/intervals.h"
 #include "common/functions/text/numbers.h"
 
@@ -69,45 +69,6 @@ void ForEachPart(const Column& column, size_t row, const Type& type, Visitor vis
   for (size_t i = offsets[row]; i < offsets[row + 1]; ++i) visit(*flat.children[0], i, type.fields()[0]);
 }
 
-void AppendJsonTime(int64_t value, const Type& type, const absl::TimeZone& zone, const JsonPatterns& patterns,
-                    std::string& out) {
-  static const DatePattern kZoned = *DatePattern::Compile("yyyy-MM-dd'T'HH:mm:ss.SSSXXX", false);
-  static const DatePattern kLocal = *DatePattern::Compile("yyyy-MM-dd'T'HH:mm:ss.SSS", false);
-  std::string text;
-  if (type.Is(TypeId::kDate)) {
-    patterns.date->Print(static_cast<int64_t>(Int128{value} * kMicrosPerDay), absl::UTCTimeZone(), text);
-  } else if (type.Is(TypeId::kTimestamp)) {
-    (patterns.timestamp ? *patterns.timestamp : kZoned).Print(value, zone, text);
-  } else {
-    (patterns.timestamp_ntz ? *patterns.timestamp_ntz : kLocal).Print(value, absl::UTCTimeZone(), text);
-  }
-  AppendJsonString(text, out);
-}
-
-void AppendNestedJson(const Column& column, size_t row, const Type& type, const absl::TimeZone& zone,
-                      bool skip_null_fields, std::string& out, const JsonPatterns& patterns) {
-  out += type.Is(TypeId::kArray) ? '[' : '{';
-  const size_t start = out.size();
-  ForEachPart(column, row, type, [&](const Column& part, size_t index, const Field& field) {
-    if (type.Is(TypeId::kStruct) && skip_null_fields && part.IsNull(index)) return;
-    if (out.size() > start) out += ',';
-    if (type.Is(TypeId::kArray)) return AppendValueJson(part, index, field.type, zone, skip_null_fields, out, patterns);
-    if (type.Is(TypeId::kStruct)) {
-      AppendJsonString(field.name, out);
-      return AppendValueJson(part, index, field.type, zone, skip_null_fields, out += ':', patterns);
-    }
-    const Columns& entry = part.flat().children;
-    std::string key;
-    AppendValueText(*entry[0], part.FlatRow(index), field.type, zone, TextStyle::kCast, key);
-    if (field.type.IsNested())
-      key = absl::StrCat("[", absl::StrReplaceAll(key.substr(1, key.size() - 2), {{", ", ","}}), "]");
-    AppendJsonString(key, out);
-    AppendValueJson(*entry[1], part.FlatRow(index), type.fields()[1].type, zone, skip_null_fields, out += ':',
-                    patterns);
-  });
-  out += type.Is(TypeId::kArray) ? ']' : '}';
-}
-
 }  // namespace
 
 void AppendValueText(const Column& column, size_t row, const Type& type, const absl::TimeZone& zone, TextStyle style,
@@ -167,27 +128,6 @@ std::string ValueToSql(const Value& value, const Type& type, const absl::TimeZon
       return absl::StrCat(type.ToSql(), " '", text, "'");
     default:
       return text;
-  }
-}
-
-void AppendValueJson(const Column& column, size_t row, const Type& type, const absl::TimeZone& zone,
-                     bool skip_null_fields, std::string& out, const JsonPatterns& patterns) {
-  if (column.IsNull(row)) {
-    out += "null";
-  } else if (type.IsNested()) {
-    AppendNestedJson(column, row, type, zone, skip_null_fields, out, patterns);
-  } else if (type.Is(TypeId::kString)) {
-    AppendJsonString(column.TextAt(row), out);
-  } else if (type.Is(TypeId::kBinary)) {
-    AppendJsonString(absl::Base64Escape(column.TextAt(row)), out);
-  } else if (type.Is(TypeId::kTimestamp) || type.Is(TypeId::kTimestampNtz) ||
-             (type.Is(TypeId::kDate) && patterns.date)) {
-    AppendJsonTime(column.Int64At(row), type, zone, patterns, out);
-  } else {
-    const bool bare = type.IsReal() ? std::isfinite(column.RealAt(row)) : type.id() <= TypeId::kDecimal;
-    if (!bare) out += '"';
-    AppendValueText(column, row, type, zone, TextStyle::kCast, out);
-    if (!bare) out += '"';
   }
 }
 

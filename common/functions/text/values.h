@@ -7,8 +7,6 @@
 
 namespace hearth {
 
-class DatePattern;
-
 enum class TextStyle : uint8_t {
   kCast,  // As CAST(x AS STRING): `null` inside nested values, binary as its bytes.
   kShow,  // As show(): `NULL`, binary as [61 62].
@@ -22,16 +20,6 @@ std::string ValueToString(const Value& value, const Type& type, const absl::Time
 // As a SQL literal that error messages quote: 'a', 1L, 1.5BD, DATE '2020-01-31', X'61'.
 std::string ValueToSql(const Value& value, const Type& type, const absl::TimeZone& zone);
 
-// Null where the default applies.
-struct JsonPatterns {
-  const DatePattern* date = nullptr;
-  const DatePattern* timestamp = nullptr;
-  const DatePattern* timestamp_ntz = nullptr;
-};
-
-// Appends one row as to_json() writes it. With `skip_null_fields`, structs leave out their NULL fields.
-void AppendValueJson(const Column& column, size_t row, const Type& type, const absl::TimeZone& zone,
-                     bool skip_null_fields, std::string& out, const JsonPatterns& patterns = {});
 // In double quotes, with JSON's escapes.
 void AppendJsonString(std::string_view text, std::string& out);
 

@@ -6,9 +6,9 @@
 #include "common/column/builder.h"
 #include "common/column/reshape.h"
 #include "common/expr/evaluator.h"
+#include "common/functions/formats/fields.h"
 #include "common/settings/settings.h"
 #include "common/sources/files/schemas.h"
-#include "common/sources/text/fields.h"
 
 namespace hearth {
 namespace {

@@ -28,6 +28,11 @@ Value MetadataOf(const FilePiece& piece) {
                       Value::Integer(piece.file.modified_nanos / 1'000'000 * 1000)});
 }
 
+ScanPiece UnpackPiece(PayloadReader& payload) {
+  return {{{payload.ReadText(), payload.ReadInt(), payload.ReadInt()}, payload.ReadInt(), payload.ReadInt()},
+          payload.ReadValue().items()};
+}
+
 // Reads the pieces of one split, and joins the batches of small files into full ones.
 class SplitReader {
  public:
@@ -41,8 +46,7 @@ class SplitReader {
     const size_t pieces = payload.ReadCount();
     joins_batches_ = pieces > 1;
     for (size_t i = 0; i < pieces && wants_more_; ++i) {
-      ScanPiece next{{{payload.ReadText(), payload.ReadInt(), payload.ReadInt()}, payload.ReadInt(), payload.ReadInt()},
-                     payload.ReadValue().items()};
+      ScanPiece next = UnpackPiece(payload);
       HEARTH_RETURN_IF_ERROR(payload.status());
       HEARTH_RETURN_IF_ERROR(ReadPiece(next));
     }
@@ -165,6 +169,16 @@ std::string PackSplit(std::span<const ScanPiece> pieces) {
 }
 
 int64_t PiecesIn(const Split& split) { return PayloadReader(split.payload).ReadInt(); }
+
+std::vector<std::string> FilesIn(const Split& split) {
+  PayloadReader payload(split.payload);
+  std::vector<std::string> files(payload.ReadCount());
+  for (std::string& uri : files) {
+    uri = ToUri(UnpackPiece(payload).piece.file.path);
+    if (uri.starts_with("file:")) uri.insert(uri.find('/'), "//");
+  }
+  return files;
+}
 
 StatusOr<int64_t> ReadFileSplit(const ScanJob& job, const Split& split, const EvalContext& context,
                                 const Cancellation& cancellation, const BatchConsumer& consume) {

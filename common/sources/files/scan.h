@@ -24,5 +24,7 @@ Field MetadataField();
 std::string PackScanJob(const FileScan& scan, std::span<const ScanColumn> columns);
 std::string PackSplit(std::span<const ScanPiece> pieces);
 int64_t PiecesIn(const Split& split);
+// As URIs.
+std::vector<std::string> FilesIn(const Split& split);
 
 }  // namespace hearth

@@ -1,8 +1,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "common/functions/text/numbers.h"
-#include "common/functions/text/values.h"
+#include "common/functions/formats/csv_printer.h"
 #include "common/sources/text/csv_reader.h"
 
 namespace hearth {
@@ -69,97 +68,16 @@ StatusOr<bool> GuessTypes(const FilePiece& piece, const FileLayout& layout, cons
       const size_t position = opened->positions[column];
       for (const CsvRecord& record : records) {
         if (position >= record.field_count) continue;
-        const auto text = options.ValueOf(opened->tokenizer.FieldsOf(record)[position]);
+        const auto text = options.blanks.ValueOf(opened->tokenizer.FieldsOf(record)[position]);
         if (text) guesses[column].Observe(*text, options.spelling);
       }
     }
   }
 }
 
-class CsvPrinter {
- public:
-  CsvPrinter(const FileLayout& layout, const EvalContext& context, OptionReader& options)
-      : schema_(layout.schema),
-        dialect_(CsvDialect::From(options)),
-        spelling_(FieldSpelling::From(options, context, /*for_parsing=*/false)),
-        quote_all_(options.Flag("quoteAll")),
-        null_text_(options.Text("nullValue")),
-        empty_text_(options.Text("emptyValue", dialect_.quote ? std::string(2, dialect_.quote) : "")) {
-    for (const char c : {'\n', '\r', dialect_.line_end ? dialect_.line_end : '\n'})
-      special_[static_cast<uint8_t>(c)] = true;
-    if (dialect_.separator.size() == 1) special_[static_cast<uint8_t>(dialect_.separator[0])] = true;
-    special_[static_cast<uint8_t>(dialect_.quote)] |= options.Flag("escapeQuotes", true);
-    // Readers skip empty lines.
-    if (null_text_.empty() && (schema_.size() == 1 || quote_all_)) null_text_ = empty_text_;
-  }
-
-  std::string Header() const {
-    std::string line;
-    for (const Field& field : schema_) {
-      if (&field != &schema_[0]) line += dialect_.separator;
-      AppendField(field.name, line);
-    }
-    return line;
-  }
-
-  void operator()(const Batch& batch, size_t row, std::string& out) {
-    for (size_t i = 0; i < schema_.size(); ++i) {
-      if (i > 0) dialect_.separator.size() == 1 ? out += dialect_.separator[0] : out += dialect_.separator;
-      if (batch.columns[i]->IsNull(row)) {
-        out += null_text_;
-      } else {
-        AppendField(TextOf(*batch.columns[i], row, schema_[i].type), out);
-      }
-    }
-  }
-
- private:
-  // Valid until the next call.
-  std::string_view TextOf(const Column& column, size_t row, const Type& type) {
-    if (column.storage == Storage::kText) return column.TextAt(row);
-    if (type.IsIntegral()) return {number_, PrintInteger(column.Int64At(row), number_)};
-    if (type.Is(TypeId::kDecimal)) return {number_, PrintDecimal(column.IntegerAt(row), type.scale(), number_)};
-    scratch_.clear();
-    if (!AppendDateTime(column, row, type, spelling_, scratch_)) {
-      AppendValueText(column, row, type, spelling_.zone, TextStyle::kCast, scratch_);
-    }
-    return scratch_;
-  }
-
-  bool NeedsQuotes(std::string_view text) const {
-    bool special = quote_all_ || text[0] == dialect_.quote || text[0] == (dialect_.comment ? dialect_.comment : '#');
-    for (const char c : text) special |= special_[static_cast<uint8_t>(c)];
-    if (dialect_.separator.size() > 1) special |= text.find_first_of(dialect_.separator) != std::string_view::npos;
-    return dialect_.quote && (special || (schema_.size() == 1 && TrimBlanks(text).empty()));
-  }
-
-  void AppendField(std::string_view text, std::string& out) const {
-    while (dialect_.trim_start && !text.empty() && TrimBlanks(text.substr(0, 1)).empty()) text.remove_prefix(1);
-    while (dialect_.trim_end && !text.empty() && TrimBlanks(text.substr(text.size() - 1)).empty())
-      text.remove_suffix(1);
-    if (text.empty() || !NeedsQuotes(text)) {
-      out += text.empty() ? empty_text_ : text;
-      return;
-    }
-    const char escape = dialect_.escape ? dialect_.escape : dialect_.quote;
-    out += dialect_.quote;
-    for (const char c : text) {
-      if (c == dialect_.quote || c == escape) out += escape;
-      out += c;
-    }
-    out += dialect_.quote;
-  }
-
-  Schema schema_;
-  CsvDialect dialect_;
-  FieldSpelling spelling_;
-  bool quote_all_;
-  std::string null_text_;
-  std::string empty_text_;
-  std::array<bool, 256> special_{};
-  char number_[kMaxNumberText];
-  std::string scratch_;
-};
+CsvPrinter PrinterFor(const FileLayout& layout, const EvalContext& context, OptionReader& options) {
+  return {layout.schema, options, context.time_zone, CsvPrinter::Target::kFile};
+}
 
 class Csv : public LineFormat {
  public:
@@ -200,7 +118,7 @@ class Csv : public LineFormat {
     HEARTH_RETURN_IF_ERROR(CheckTypes(layout.schema, "CSV",
                                       [](const Type& type) { return IsCsvType(type) && !type.Is(TypeId::kBinary); }));
     OptionReader options(layout.options);
-    const CsvPrinter printer(layout, context, options);
+    PrinterFor(layout, context, options);
     options.Flag("header");
     HEARTH_RETURN_IF_ERROR(options.status());
     return TextFileEnding("csv", layout.options);
@@ -209,9 +127,12 @@ class Csv : public LineFormat {
   StatusOr<std::unique_ptr<FileWriter>> OpenWriter(OutputFile output, const FileLayout& layout,
                                                    const EvalContext& context) const override {
     OptionReader options(layout.options);
-    const CsvPrinter printer(layout, context, options);
+    CsvPrinter printer = PrinterFor(layout, context, options);
     return OpenLineWriter(std::move(output), layout.options,
-                          options.Flag("header") ? std::optional(printer.Header()) : std::nullopt, printer);
+                          options.Flag("header") ? std::optional(printer.Header()) : std::nullopt,
+                          [printer](const Batch& batch, size_t row, std::string& out) mutable {
+                            printer.Append(batch.columns, row, out);
+                          });
   }
 
  private:

@@ -98,7 +98,7 @@ class CsvReader {
     const size_t position = piece_.positions[slot.field];
     for (size_t i = 0; i < records.size(); ++i) {
       const std::span<const CsvField> fields = piece_.tokenizer.FieldsOf(records[i]);
-      const auto text = position < fields.size() ? options_.ValueOf(fields[position]) : std::nullopt;
+      const auto text = position < fields.size() ? options_.blanks.ValueOf(fields[position]) : std::nullopt;
       if (text && parser.Append(*text, slot.builder)) continue;
       slot.builder.AppendNull();
       if (text && !bad_fields_[i]) bad_fields_[i] = slot.field;
@@ -130,12 +130,11 @@ class CsvReader {
 StatusOr<CsvOptions> CsvOptions::From(const FileLayout& layout, const EvalContext& context) {
   OptionReader reader(layout.options);
   CsvOptions options{.dialect = CsvDialect::From(reader),
-                     .spelling = FieldSpelling::From(reader, context, /*for_parsing=*/true),
+                     .spelling = FieldSpelling::From(reader, context.time_zone, /*for_parsing=*/true),
                      .malformed = MalformedPolicy::From(reader, layout),
                      .header = reader.Flag("header"),
                      .skipped_lines = reader.Count("skipRows", 0),
-                     .null_text = reader.Text("nullValue"),
-                     .empty_text = reader.Text("emptyValue")};
+                     .blanks = CsvBlanks::From(reader)};
   if (reader.Find("enforceSchema")) options.enforce_schema = reader.Flag("enforceSchema");
   HEARTH_RETURN_IF_ERROR(reader.status());
   return options;
@@ -182,7 +181,7 @@ Names ColumnNames(std::span<const CsvField> header, const CsvOptions& options, b
   for (const CsvField& field : header) ++uses[Folded(field.text(), case_sensitive)];
   Names names;
   for (const CsvField& field : header) {
-    if (!options.header || field.size == 0 || field.text() == options.null_text) {
+    if (!options.header || field.size == 0 || field.text() == options.blanks.null_text) {
       names.push_back(absl::StrCat("_c", names.size()));
     } else {
       const bool repeats = uses[Folded(field.text(), case_sensitive)] > 1;

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "common/functions/formats/fields.h"
 #include "common/sources/text/csv_tokenizer.h"
-#include "common/sources/text/fields.h"
 #include "common/sources/text/records.h"
 
 namespace hearth {
@@ -15,17 +15,10 @@ struct CsvOptions {
   MalformedPolicy malformed;
   bool header = false;
   int64_t skipped_lines = 0;
-  std::string null_text;
-  std::string empty_text;
+  CsvBlanks blanks;
   std::optional<bool> enforce_schema;
 
   static StatusOr<CsvOptions> From(const FileLayout& layout, const EvalContext& context);
-
-  // Nothing for NULL.
-  std::optional<std::string_view> ValueOf(const CsvField& field) const {
-    const std::string_view text = field.size == 0 && field.quoted ? empty_text : field.text();
-    return (field.size == 0 && !field.quoted) || text == null_text ? std::nullopt : std::optional(text);
-  }
 };
 
 // The records of a piece of a CSV file, and how their fields map to the schema.

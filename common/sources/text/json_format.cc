@@ -1,6 +1,7 @@
 #include <mutex>
 
-#include "common/sources/text/json_values.h"
+#include "common/functions/formats/json_converter.h"
+#include "common/functions/formats/json_printer.h"
 #include "common/sources/text/records.h"
 #include "common/sources/text/text_io.h"
 
@@ -14,16 +15,8 @@ struct JsonOptions {
   bool whole_file = false;
 
   static JsonOptions From(OptionReader& options, const FileLayout& layout, const EvalContext& context) {
-    return {{.single_quotes = options.Flag("allowSingleQuotes", true),
-             .non_numeric_numbers = options.Flag("allowNonNumericNumbers", true),
-             .comments = options.Flag("allowComments"),
-             .unquoted_names = options.Flag("allowUnquotedFieldNames"),
-             .leading_zeros = options.Flag("allowNumericLeadingZeros"),
-             .any_escape = options.Flag("allowBackslashEscapingAnyCharacter"),
-             .control_characters = options.Flag("allowUnquotedControlChars")},
-            FieldSpelling::From(options, context, /*for_parsing=*/true),
-            MalformedPolicy::From(options, layout),
-            options.Flag("multiLine")};
+    return {JsonDialectFrom(options), FieldSpelling::From(options, context.time_zone, /*for_parsing=*/true),
+            MalformedPolicy::From(options, layout), options.Flag("multiLine")};
   }
 };
 
@@ -210,10 +203,9 @@ class Json : public LineFormat {
 
  private:
   static RowPrinter Printer(const FileLayout& layout, const EvalContext& context, OptionReader& options) {
-    return [schema = layout.schema, spelling = FieldSpelling::From(options, context, /*for_parsing=*/false),
-            skip_nulls = options.Flag("ignoreNullFields", true)](const Batch& batch, size_t row, std::string& out) {
-      AppendJsonObject(batch.columns, row, schema, spelling, skip_nulls, out);
-    };
+    const JsonPrinter printer(Type::Struct(layout.schema), JsonStyle::From(options, context.time_zone));
+    return
+        [printer](const Batch& batch, size_t row, std::string& out) { printer.AppendObject(batch.columns, row, out); };
   }
 
   StatusOr<Survey> SurveyFiles(std::span<const FileInfo> files, const Options& raw, const JsonOptions& options,

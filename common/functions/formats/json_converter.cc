@@ -1,29 +1,20 @@
-#include "common/sources/text/json_values.h"
+#include "common/functions/formats/json_converter.h"
 
 #include "absl/strings/escaping.h"
 #include "common/functions/calendar.h"
 #include "common/functions/text/numbers.h"
-#include "common/functions/text/values.h"
 
 namespace hearth {
-namespace {
 
-void AppendJsonMap(const Column& entries, Offset begin, Offset end, const Type& type, const FieldSpelling& spelling,
-                   bool skip_nulls, std::string& out) {
-  out += '{';
-  for (Offset i = begin; i < end; ++i) {
-    if (i > begin) out += ',';
-    const Columns& entry = entries.flat().children;
-    std::string key;
-    AppendValueText(*entry[0], entries.FlatRow(i), type.fields()[0].type, spelling.zone, TextStyle::kCast, key);
-    AppendJsonString(key, out);
-    out += ':';
-    AppendJson(*entry[1], entries.FlatRow(i), type.fields()[1].type, spelling, skip_nulls, out);
-  }
-  out += '}';
+JsonDialect JsonDialectFrom(OptionReader& options) {
+  return {.single_quotes = options.Flag("allowSingleQuotes", true),
+          .non_numeric_numbers = options.Flag("allowNonNumericNumbers", true),
+          .comments = options.Flag("allowComments"),
+          .unquoted_names = options.Flag("allowUnquotedFieldNames"),
+          .leading_zeros = options.Flag("allowNumericLeadingZeros"),
+          .any_escape = options.Flag("allowBackslashEscapingAnyCharacter"),
+          .control_characters = options.Flag("allowUnquotedControlChars")};
 }
-
-}  // namespace
 
 JsonConverter::JsonConverter(Field field, const FieldSpelling& spelling)
     : field_(std::move(field)), parser_(field_.type, spelling) {
@@ -34,11 +25,12 @@ JsonConverter::JsonConverter(Field field, const FieldSpelling& spelling)
   }
 }
 
-void JsonConverter::Append(JsonValue value, ColumnBuilder& out, std::optional<Mismatch>& mismatch) {
-  if (value.kind() == JsonKind::kNull) return out.AppendNull();
-  if (field_.type.IsNested() ? AppendNested(value, out, mismatch) : AppendScalar(value, out)) return;
+bool JsonConverter::Append(JsonValue value, ColumnBuilder& out, std::optional<Mismatch>& mismatch) {
+  const bool is_null = value.kind() == JsonKind::kNull;
+  if (!is_null && (field_.type.IsNested() ? AppendNested(value, out, mismatch) : AppendScalar(value, out))) return true;
   out.AppendNull();
-  if (!mismatch) mismatch = {value.raw(), &field_};
+  if (!is_null && !mismatch) mismatch = {value.raw(), &field_};
+  return is_null;
 }
 
 void JsonConverter::AppendFields(std::optional<JsonValue> object, const std::function<ColumnBuilder&(size_t)>& builder,
@@ -56,7 +48,11 @@ void JsonConverter::AppendFields(std::optional<JsonValue> object, const std::fun
   };
   if (object) object->ForEachMember(note);
   for (size_t i = 0; i < children_.size(); ++i) {
-    members_[i] ? children_[i].Append(*members_[i], builder(i), mismatch) : builder(i).AppendNull();
+    if (members_[i]) {
+      children_[i].Append(*members_[i], builder(i), mismatch);
+    } else {
+      builder(i).AppendNull();
+    }
   }
 }
 
@@ -91,62 +87,22 @@ bool JsonConverter::AppendScalar(JsonValue value, ColumnBuilder& out) {
 
 bool JsonConverter::AppendNested(JsonValue value, ColumnBuilder& out, std::optional<Mismatch>& mismatch) {
   if (value.kind() != (field_.type.Is(TypeId::kArray) ? JsonKind::kArray : JsonKind::kObject)) return false;
+  bool fits = true;
   if (field_.type.Is(TypeId::kStruct)) {
     AppendFields(value, [&](size_t i) -> ColumnBuilder& { return out.child(i); }, mismatch);
   } else if (field_.type.Is(TypeId::kArray)) {
-    value.ForEachElement([&](JsonValue element) { children_[0].Append(element, out.child(0), mismatch); });
+    value.ForEachElement([&](JsonValue element) { fits &= children_[0].Append(element, out.child(0), mismatch); });
   } else {
     value.ForEachMember([&](std::string_view name, JsonValue member) {
       ColumnBuilder& entry = out.child(0);
-      if (!children_[0].parser_.Append(name, entry.child(0))) {
-        if (!mismatch) mismatch = {value.raw(), &field_};
-        return;
-      }
-      children_[1].Append(member, entry.child(1), mismatch);
+      fits = fits && children_[0].parser_.Append(name, entry.child(0));
+      if (!fits) return;
+      fits = children_[1].Append(member, entry.child(1), mismatch);
       entry.CloseNested();
     });
   }
-  out.CloseNested();
-  return true;
-}
-
-void AppendJson(const Column& column, size_t row, const Type& type, const FieldSpelling& spelling, bool skip_nulls,
-                std::string& out) {
-  if (column.IsNull(row)) {
-    out += "null";
-  } else if (type.id() >= TypeId::kDate && type.id() <= TypeId::kTimestampNtz) {
-    std::string text;
-    AppendDateTime(column, row, type, spelling, text);
-    AppendJsonString(text, out);
-  } else if (!type.IsNested()) {
-    AppendValueJson(column, row, type, spelling.zone, skip_nulls, out);
-  } else if (type.Is(TypeId::kStruct)) {
-    AppendJsonObject(column.flat().children, column.FlatRow(row), type.fields(), spelling, skip_nulls, out);
-  } else {
-    const Column& elements = *column.flat().children[0];
-    const Offset* bounds = column.flat().offsets.data<Offset>() + column.FlatRow(row);
-    if (type.Is(TypeId::kMap)) return AppendJsonMap(elements, bounds[0], bounds[1], type, spelling, skip_nulls, out);
-    out += '[';
-    for (Offset i = bounds[0]; i < bounds[1]; ++i) {
-      if (i > bounds[0]) out += ',';
-      AppendJson(elements, i, type.fields()[0].type, spelling, skip_nulls, out);
-    }
-    out += ']';
-  }
-}
-
-void AppendJsonObject(const Columns& fields, size_t row, const Schema& schema, const FieldSpelling& spelling,
-                      bool skip_nulls, std::string& out) {
-  out += '{';
-  const size_t empty = out.size();
-  for (size_t i = 0; i < schema.size(); ++i) {
-    if (skip_nulls && fields[i]->IsNull(row)) continue;
-    if (out.size() > empty) out += ',';
-    AppendJsonString(schema[i].name, out);
-    out += ':';
-    AppendJson(*fields[i], row, schema[i].type, spelling, skip_nulls, out);
-  }
-  out += '}';
+  if (fits) out.CloseNested();
+  return fits;
 }
 
 }  // namespace hearth

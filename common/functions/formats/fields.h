@@ -1,12 +1,12 @@
 #pragma once
 
 #include "common/column/builder.h"
+#include "common/functions/formats/option_reader.h"
 #include "common/functions/text/date_pattern.h"
-#include "common/sources/files/options.h"
 
 namespace hearth {
 
-// Single values as text files and folder names spell them.
+// Single values as CSV, JSON, XML and folder names spell them.
 
 struct FieldSpelling {
   absl::TimeZone zone;
@@ -18,8 +18,9 @@ struct FieldSpelling {
   std::string negative_infinity = "-Inf";
   bool infers_dates = true;
   bool infers_padded_numbers = false;  // Otherwise 007 is taken for a code.
+  bool prints_micros = true;           // Otherwise a timestamp with no pattern is cut after its milliseconds.
 
-  static FieldSpelling From(OptionReader& options, const EvalContext& context, bool for_parsing);
+  static FieldSpelling From(OptionReader& options, const absl::TimeZone& session_zone, bool for_parsing);
 };
 
 // Reads values of a type that is not nested.

@@ -1,4 +1,4 @@
-#include "common/sources/text/fields.h"
+#include "common/functions/formats/fields.h"
 
 #include <cmath>
 
@@ -126,13 +126,13 @@ const DatePattern& IsoPattern(bool zoned, bool micros) {
 
 }  // namespace
 
-FieldSpelling FieldSpelling::From(OptionReader& options, const EvalContext& context, bool for_parsing) {
+FieldSpelling FieldSpelling::From(OptionReader& options, const absl::TimeZone& session_zone, bool for_parsing) {
   const auto pattern = [&](std::string_view name) -> std::optional<DatePattern> {
     const std::optional<std::string> text = options.Find(name);
     return text ? std::optional(options.Take(DatePattern::Compile(*text, for_parsing))) : std::nullopt;
   };
   const std::optional<std::string> zone = options.Find("timeZone");
-  return {.zone = zone ? options.Take(ParseTimeZone(*zone)) : context.time_zone,
+  return {.zone = zone ? options.Take(ParseTimeZone(*zone)) : session_zone,
           .date = pattern("dateFormat"),
           .timestamp = pattern("timestampFormat"),
           .timestamp_ntz = pattern("timestampNTZFormat"),
@@ -231,7 +231,7 @@ bool AppendDateTime(const Column& column, size_t row, const Type& type, const Fi
   if (zoned || type.Is(TypeId::kTimestampNtz)) {
     const int64_t micros = column.Int64At(row);
     const std::optional<DatePattern>& chosen = zoned ? spelling.timestamp : spelling.timestamp_ntz;
-    (chosen ? *chosen : IsoPattern(zoned, micros % 1000 != 0))
+    (chosen ? *chosen : IsoPattern(zoned, spelling.prints_micros && micros % 1000 != 0))
         .Print(micros, zoned ? spelling.zone : absl::UTCTimeZone(), out);
     return true;
   }
