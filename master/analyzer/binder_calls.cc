@@ -10,6 +10,7 @@
 #include "master/analyzer/errors.h"
 #include "master/analyzer/fields.h"
 #include "master/analyzer/special_functions.h"
+#include "master/analyzer/typed_names.h"
 
 namespace hearth::analysis {
 namespace {
@@ -112,6 +113,8 @@ StatusOr<ExprPtr> Binder::BindScalarCall(const ast::Expression& call, const std:
   }
   HEARTH_ASSIGN_OR_RETURN(Exprs args, BindArguments(call, name, function));
   HEARTH_RETURN_IF_ERROR(env_.analysis.char_columns.PadComparison(name, args, env_));
+  if (const ast::ExpressionPtr shown = NamedAfter(call, name, args))
+    name_hints_.texts[&call] = ColumnName(*shown, name_hints_, env_.eval());
   return BindScalarFunction(name, std::move(args), env_);
 }
 

@@ -120,6 +120,8 @@ class Printer {
     const std::string_view name = ShownName(written);
     if (written == "negative" && call.position.line == 0) return absl::StrCat("negative(", Commas(args), ")");
     if (std::optional<std::string> text = OperatorText(name, args)) return *text;
+    if (written == "mode" && args.size() == 2 && args[1] == "true")
+      return absl::StrCat("mode() WITHIN GROUP (ORDER BY ", args[0], " DESC)");
     args.resize(std::min(args.size(), ShownArguments(written)));
     AppendDefaults(written, args);
     std::string text = absl::StrCat(name, "(", call.distinct ? "DISTINCT " : "", Commas(args), ")");
@@ -127,9 +129,9 @@ class Printer {
     if (!call.within_group.empty()) {
       const bool lists = written == "listagg" || written == "string_agg";
       const ast::SortOrder& first = call.within_group[0];
+      const bool descending = first.descending != (written == "mode");  // Spark shows mode's order the other way round.
       absl::StrAppend(&text, " WITHIN GROUP (ORDER BY ",
-                      lists ? PrintOrder(call.within_group) : Print(*first.expr) + (first.descending ? " DESC" : ""),
-                      ")");
+                      lists ? PrintOrder(call.within_group) : Print(*first.expr) + (descending ? " DESC" : ""), ")");
     }
     if (call.filter) absl::StrAppend(&text, " FILTER (WHERE ", Print(*call.filter), ")");
     if (const auto window = hints_.windows.find(&call); window != hints_.windows.end()) {

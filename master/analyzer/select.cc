@@ -7,6 +7,7 @@
 #include "master/analyzer/binder.h"
 #include "master/analyzer/errors.h"
 #include "master/analyzer/relations.h"
+#include "master/analyzer/session_windows.h"
 
 namespace hearth::analysis {
 namespace {
@@ -216,6 +217,9 @@ StatusOr<ScopePtr> Finish(const std::shared_ptr<Block>& block, const Environment
 }  // namespace
 
 StatusOr<ScopePtr> Apply(const ast::Select& node, const ScopePtr& input, const Environment& env) {
+  ScopePtr with_sessions = input;
+  HEARTH_ASSIGN_OR_RETURN(const auto over_sessions, ComputeSessionWindows(node, with_sessions, env));
+  if (over_sessions) return Apply(*over_sessions, with_sessions, env);
   const auto block = std::make_shared<Block>(input);
   HEARTH_RETURN_IF_ERROR(SelectBinder(node, *block, env).Bind());
   HEARTH_ASSIGN_OR_RETURN(ScopePtr scope, Finish(block, env));

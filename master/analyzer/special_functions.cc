@@ -98,12 +98,14 @@ StatusOr<ExprPtr> BindScalarFunction(std::string_view name, Exprs args, const En
     if (args.empty()) return MakeString(*value);
     return SqlError(kWrongArgumentCount, "`{}` takes no arguments.", name);
   }
+  if (name == "with_metadata" && args.size() == 2)
+    return MakeCall("with_metadata", args[0]->type, args, args[0]->nullable);
   if (name == "window_time") return BindWindowTime(args, env);
-  if ((name == "from_json" || name == "from_csv") && args.size() > 1) {
+  if ((name == "from_json" || name == "from_csv" || name == "from_xml") && args.size() > 1) {
     HEARTH_ASSIGN_OR_RETURN(args[1], ParseSchemaArgument(args[1], env));
   }
   if (name == "session_window") {
-    return SqlError(kUnsupportedFeature, "The function `{}` is not supported.", name);
+    return SqlError(kUnsupportedFeature, "`session_window` must be a key of a plain GROUP BY, or a whole column.");
   }
   return env.CallWith(name, std::move(args));
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 
 namespace hearth::analysis {
 namespace {
@@ -16,9 +17,14 @@ constexpr std::string_view kInCapitals[] = {
     "RLIKE", "REGEXP", "REGEXP_LIKE", "SEC",          "SIGNUM", "SIN",   "SINH",    "SPARK_PARTITION_ID",
     "SQRT",  "TAN",    "TANH"};
 
-constexpr std::pair<std::string_view, std::string_view> kRenamed[] = {
-    {"==", "="},  {"array_agg", "collect_list"},         {"string_agg", "listagg"}, {"dateadd", "date_add"},
-    {"!", "not"}, {"current_database", "current_schema"}};
+constexpr std::pair<std::string_view, std::string_view> kRenamed[] = {{"==", "="},
+                                                                      {"array_agg", "collect_list"},
+                                                                      {"random", "rand"},
+                                                                      {"curdate", "current_date"},
+                                                                      {"to_varchar", "to_char"},
+                                                                      {"dateadd", "date_add"},
+                                                                      {"!", "not"},
+                                                                      {"current_database", "current_schema"}};
 
 constexpr std::string_view kShowOnlyFirstArgument[] = {"any_value",      "approx_count_distinct",
                                                        "first",          "first_value",
@@ -26,7 +32,9 @@ constexpr std::string_view kShowOnlyFirstArgument[] = {"any_value",      "approx
                                                        "last",           "last_value",
                                                        "mode",           "schema_of_csv",
                                                        "schema_of_json", "shuffle",
-                                                       "to_csv",         "to_json"};
+                                                       "to_csv",         "to_json",
+                                                       "from_xml",       "to_xml",
+                                                       "schema_of_xml"};
 
 constexpr std::string_view kCasts[] = {"bigint", "binary", "boolean",  "date",   "decimal",   "double",
                                        "float",  "int",    "smallint", "string", "timestamp", "tinyint"};
@@ -41,6 +49,12 @@ constexpr Syntax kSyntax[] = {
     {"CEIL", 2, "ceil($0, $1)"},
     {"FLOOR", 2, "floor($0, $1)"},
     {"datepart", 2, "datepart($0 FROM $1)"},
+    {"LOG", 1, "LOG(E(), $0)"},
+    {"convert_timezone", 2, "convert_timezone(current_timezone(), $0, $1)"},
+    {"assert_true", 1, "assert_true($0, '$0' is not true!)"},
+    {"raise_error", 1, "raise_error(USER_RAISED_EXCEPTION, map(errorMessage, $0))"},
+    {"time +", 2, "$0 + $1"},
+    {"time -", 2, "$0 - $1"},
     {"not", 1, "(NOT $0)"},
     {"!=", 2, "(NOT ($0 = $1))"},
     {"negative", 1, "(- $0)"},
@@ -62,6 +76,17 @@ struct Default {
   std::string_view function;
   size_t position;
   std::string_view text;
+};
+
+// For functions with many optional arguments: what each is if it is left out, with commas between.
+constexpr std::pair<std::string_view, std::string_view> kDefaultLists[] = {
+    {"aes_encrypt", ",,GCM,DEFAULT,,"},
+    {"aes_decrypt", ",,GCM,DEFAULT,"},
+    {"try_aes_decrypt", ",,GCM,DEFAULT,"},
+    {"make_interval", "0,0,0,0,0,0,0.000000"},
+    {"try_make_interval", "0,0,0,0,0,0,0.000000"},
+    {"make_dt_interval", "0,0,0,0.000000"},
+    {"make_ym_interval", "0,0"},
 };
 
 constexpr std::string_view kTimestampPattern = "yyyy-MM-dd HH:mm:ss";
@@ -108,8 +133,14 @@ constexpr Default kDefaults[] = {
     {"mask", 2, "x"},
     {"mask", 3, "n"},
     {"mask", 4, "NULL"},
-    {"sentences", 1, ""},
-    {"sentences", 2, ""},
+    {"hll_sketch_agg", 1, "12"},
+    {"hll_union", 2, "false"},
+    {"hll_union_agg", 1, "false"},
+    {"theta_sketch_agg", 1, "12"},
+    {"theta_union", 2, "12"},
+    {"theta_union_agg", 1, "12"},
+    {"approx_top_k", 1, "5"},
+    {"approx_top_k", 2, "10000"},
 };
 
 }  // namespace
@@ -139,6 +170,11 @@ size_t ShownArguments(std::string_view function) {
 void AppendDefaults(std::string_view function, std::vector<std::string>& args) {
   for (const Default& fallback : kDefaults) {
     if (fallback.function == function && fallback.position == args.size()) args.emplace_back(fallback.text);
+  }
+  for (const auto& [name, list] : kDefaultLists) {
+    if (name != function) continue;
+    const std::vector<std::string> all = absl::StrSplit(list, ',');
+    while (args.size() < all.size()) args.push_back(all[args.size()]);
   }
 }
 

@@ -1,5 +1,10 @@
 // AnalyzePlan, which also carries cache() and unpersist().
+#include <set>
+
 #include "common/plan/fingerprint.h"
+#include "common/plan/walk.h"
+#include "common/sources/files/scan.h"
+#include "master/connect/column_metadata.h"
 #include "master/connect/data_types.h"
 #include "master/connect/errors.h"
 #include "master/connect/handlers.h"
@@ -80,7 +85,7 @@ class Analysis {
       case Question::kGetStorageLevel:
         return DescribeStorageLevel(question.get_storage_level().relation());
       case Question::kInputFiles:
-        return SqlError(kUnsupportedFeature, "Hearth does not support inputFiles().");
+        return ListInputFiles(question.input_files().plan());
       default:
         return SqlError(kInvalidPlan, "The request asks for no analysis.");
     }
@@ -99,7 +104,27 @@ class Analysis {
 
   Status DescribeSchema(const pb::Plan& plan) {
     HEARTH_ASSIGN_OR_RETURN(const PlanPtr analyzed, Analyze(plan));
-    TypeToProto(Type::Struct(SchemaOf(analyzed->output)), *response_.mutable_schema()->mutable_schema());
+    pb::DataType& schema = *response_.mutable_schema()->mutable_schema();
+    TypeToProto(Type::Struct(SchemaOf(analyzed->output)), schema);
+    const std::vector<std::string> metadata = MetadataOfColumns(analyzed);
+    for (int i = 0; i < std::ssize(metadata); ++i) {
+      if (!metadata[i].empty()) schema.mutable_struct_()->mutable_fields(i)->set_metadata(metadata[i]);
+    }
+    return OkStatus();
+  }
+
+  Status ListInputFiles(const pb::Plan& plan) {
+    HEARTH_ASSIGN_OR_RETURN(const PlanPtr analyzed, Analyze(plan));
+    std::set<SourcePtr> sources;
+    VisitPlan(analyzed, [&](const PlanPtr& node) {
+      if (const auto* scan = node->As<Scan>(); scan && scan->source->WithMetadataColumn()) sources.insert(scan->source);
+    });
+    std::set<std::string> files;
+    for (const SourcePtr& source : sources) {
+      HEARTH_ASSIGN_OR_RETURN(const PlannedScan scan, source->PlanScan({}, request_.source_context()));
+      for (const Split& split : scan.job.splits) files.insert_range(FilesIn(split));
+    }
+    response_.mutable_input_files()->mutable_files()->Assign(files.begin(), files.end());
     return OkStatus();
   }
 

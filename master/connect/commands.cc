@@ -1,4 +1,4 @@
-// Catalog calls, views and writes.
+// Catalog calls and views.
 #include "master/connect/client_session.h"
 #include "master/connect/errors.h"
 #include "master/connect/translator.h"
@@ -34,33 +34,6 @@ template <typename Node>
 StatusOr<ResultTable> ExecuteOn(const Request& request, std::string_view name, Node node) {
   HEARTH_ASSIGN_OR_RETURN(node.name, ParseMultipartName(name));
   return request.Execute({std::move(node)});
-}
-
-SaveMode SaveModeOf(pb::WriteOperation::SaveMode mode) {
-  switch (mode) {
-    case pb::WriteOperation::SAVE_MODE_APPEND:
-      return SaveMode::kAppend;
-    case pb::WriteOperation::SAVE_MODE_OVERWRITE:
-      return SaveMode::kOverwrite;
-    case pb::WriteOperation::SAVE_MODE_IGNORE:
-      return SaveMode::kIgnore;
-    default:
-      return SaveMode::kErrorIfExists;
-  }
-}
-
-Status NoLayoutControl() { return SqlError(kUnsupportedFeature, "Hearth does not write with sortBy or clusterBy."); }
-
-StatusOr<ast::CreateTable> TableDefinition(const pb::WriteOperationV2& write) {
-  if (!write.clustering_columns().empty()) return NoLayoutControl();
-  ast::CreateTable table;
-  HEARTH_ASSIGN_OR_RETURN(table.source, MakeSourceSpec(write.provider(), write.options(), {}));
-  for (const pb::Option& property : write.table_properties()) table.properties[property.key()] = property.value();
-  for (const pb::Expression& column : write.partitioning_columns()) {
-    if (!column.has_unresolved_attribute()) return SqlError(kUnsupportedFeature, "Hearth partitions by columns only.");
-    table.source.partition_columns.push_back(column.unresolved_attribute().unparsed_identifier());
-  }
-  return table;
 }
 
 }  // namespace
@@ -160,48 +133,6 @@ StatusOr<ast::StatementNode> Translator::Command(const pb::CreateDataFrameViewCo
   HEARTH_ASSIGN_OR_RETURN(node.name, ParseMultipartName(view.name()));
   HEARTH_ASSIGN_OR_RETURN(node.query, Relation(view.input()));
   return node;
-}
-
-StatusOr<ast::StatementNode> Translator::Command(const pb::WriteOperation& write) {
-  if (!write.sort_column_names().empty() || !write.clustering_columns().empty()) return NoLayoutControl();
-  HEARTH_ASSIGN_OR_RETURN(ast::RelationPtr query, Relation(write.input()));
-  std::vector<std::string> paths;
-  if (write.has_path()) paths.push_back(write.path());
-  HEARTH_ASSIGN_OR_RETURN(SourceSpec target, MakeSourceSpec(write.source(), write.options(), std::move(paths)));
-  target.partition_columns = Strings(write.partitioning_columns());
-  const SaveMode mode = SaveModeOf(write.mode());
-  if (!write.has_table()) return ast::Save{std::move(query), std::move(target), mode};
-
-  HEARTH_ASSIGN_OR_RETURN(ast::Name name, ParseMultipartName(write.table().table_name()));
-  if (write.table().save_method() == pb::WriteOperation::SaveTable::TABLE_SAVE_METHOD_SAVE_AS_TABLE) {
-    return ast::CreateTable{.name = std::move(name), .mode = mode, .source = std::move(target), .query = query};
-  }
-  if (!target.partition_columns.empty() || !target.options.empty()) {
-    return SqlError(kUnsupportedFeature, "insertInto() uses the table's own partitioning and options, and no others.");
-  }
-  return ast::Insert{.name = std::move(name), .query = query, .overwrite = mode == SaveMode::kOverwrite};
-}
-
-StatusOr<ast::StatementNode> Translator::Command(const pb::WriteOperationV2& write) {
-  using Write = pb::WriteOperationV2;
-  HEARTH_ASSIGN_OR_RETURN(ast::CreateTable table, TableDefinition(write));
-  HEARTH_ASSIGN_OR_RETURN(table.name, ParseMultipartName(write.table_name()));
-  HEARTH_ASSIGN_OR_RETURN(table.query, Relation(write.input()));
-  switch (write.mode()) {
-    case Write::MODE_CREATE:
-      return table;
-    case Write::MODE_REPLACE:
-      HEARTH_RETURN_IF_ERROR(catalog_calls::GetTable(request_, write.table_name(), std::nullopt).status());
-      [[fallthrough]];
-    case Write::MODE_CREATE_OR_REPLACE:
-      table.mode = SaveMode::kOverwrite;
-      return table;
-    case Write::MODE_APPEND:
-      if (!write.options().empty()) return SqlError(kUnsupportedFeature, "append() uses the table's own options.");
-      return ast::Insert{.name = std::move(table.name), .query = std::move(table.query), .by_name = true};
-    default:
-      return SqlError(kUnsupportedFeature, "Hearth's writeTo() can create, replace and append, but not overwrite.");
-  }
 }
 
 }  // namespace hearth::connect

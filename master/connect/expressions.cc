@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "absl/strings/ascii.h"
+#include "master/connect/column_metadata.h"
 #include "master/connect/data_types.h"
 #include "master/connect/errors.h"
 #include "master/connect/translator.h"
@@ -20,8 +21,8 @@ std::optional<int64_t> PlanIdOf(const Message& message) {
 }
 
 StatusOr<ast::ExpressionPtr> Attribute(const pb::Expression::UnresolvedAttribute& attribute) {
-  if (attribute.is_metadata_column()) return SqlError(kUnsupportedFeature, "Hearth has no metadata columns.");
   HEARTH_ASSIGN_OR_RETURN(ast::Name name, ParseAttributeName(attribute.unparsed_identifier()));
+  if (attribute.is_metadata_column()) return ast::ColumnRef(std::move(name));
   return ast::Share({.kind = ExpressionKind::kColumn, .name = std::move(name), .plan_id = PlanIdOf(attribute)});
 }
 
@@ -161,13 +162,14 @@ StatusOr<ast::ExpressionPtr> Translator::WithArgs(ast::Expression parent,
 StatusOr<ast::ExpressionPtr> Translator::Function(const pb::Expression::UnresolvedFunction& function) {
   std::string name = absl::AsciiStrToLower(function.function_name());
   HEARTH_ASSIGN_OR_RETURN(ast::Expressions args, Expressions(function.arguments()));
+  if (StatusOr<ast::ExpressionPtr> call = PandasFunction(name, args); !call.ok() || *call) return call;
   if (name == "!=") return ast::Call("not", {ast::Call("=", std::move(args))});
   if (name == "==") name = "=";
   if (name == "!") name = "not";
   if (name == "count" && !function.is_distinct() && args.size() == 1 && args[0]->kind == ExpressionKind::kStar &&
       args[0]->name.empty())
     args[0] = IntLiteral(1);
-  if (name == "from_json" && args.size() > 1) HEARTH_RETURN_IF_ERROR(RespellSchema(args[1]));
+  if ((name == "from_json" || name == "from_xml") && args.size() > 1) HEARTH_RETURN_IF_ERROR(RespellSchema(args[1]));
   return ast::Share({.kind = ExpressionKind::kCall,
                      .name = {std::move(name)},
                      .args = std::move(args),
@@ -176,10 +178,9 @@ StatusOr<ast::ExpressionPtr> Translator::Function(const pb::Expression::Unresolv
 
 StatusOr<ast::ExpressionPtr> Translator::Alias(const pb::Expression::Alias& alias) {
   if (alias.name().empty()) return SqlError(kInvalidPlan, "An alias has no name.");
-  if (!alias.metadata().empty() && alias.metadata() != "{}") {
-    return SqlError(kUnsupportedFeature, "Hearth keeps no metadata on columns.");
-  }
-  return WithArgs({.kind = ExpressionKind::kAlias, .name = Strings(alias.name())}, {&alias.expr()});
+  HEARTH_ASSIGN_OR_RETURN(ast::ExpressionPtr value, Expression(alias.expr()));
+  if (!alias.metadata().empty()) value = WithMetadata(std::move(value), alias.metadata());
+  return ast::Share({.kind = ExpressionKind::kAlias, .name = Strings(alias.name()), .args = {std::move(value)}});
 }
 
 StatusOr<ast::ExpressionPtr> Translator::Cast(const pb::Expression::Cast& cast) {

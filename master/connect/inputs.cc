@@ -7,6 +7,7 @@
 #include "common/column/reshape.h"
 #include "common/functions/coercion.h"
 #include "master/connect/client_session.h"
+#include "master/connect/column_metadata.h"
 #include "master/connect/data_types.h"
 #include "master/connect/errors.h"
 #include "master/connect/translator.h"
@@ -24,7 +25,7 @@ bool SameShape(const Type& a, const Type& b) {
 }
 
 // Gives the rows the client's schema, by position.
-StatusOr<RelationPtr> WithDeclaredSchema(IpcTable table, std::optional<std::string_view> declared) {
+StatusOr<RelationPtr> WithDeclaredTypes(IpcTable table, std::optional<std::string_view> declared) {
   Schema schema = table.schema;
   if (declared) {
     HEARTH_ASSIGN_OR_RETURN(schema, SchemaFromText(*declared));
@@ -40,6 +41,11 @@ StatusOr<RelationPtr> WithDeclaredSchema(IpcTable table, std::optional<std::stri
   for (const Field& field : schema) rename.names.push_back(field.name);
   RelationPtr renamed = ast::MakeRelation(std::move(rename), {RelationOf({std::move(table.schema), std::move(rows)})});
   return ast::MakeRelation(ast::ToSchema{std::move(schema)}, {std::move(renamed)});
+}
+
+StatusOr<RelationPtr> WithDeclaredSchema(IpcTable table, std::optional<std::string_view> declared) {
+  HEARTH_ASSIGN_OR_RETURN(RelationPtr rows, WithDeclaredTypes(std::move(table), declared));
+  return declared ? WithMetadataOfSchema(std::move(rows), *declared) : rows;
 }
 
 StatusOr<std::shared_ptr<const std::string>> Uploaded(const ClientSession& session, const std::string& hash) {

@@ -1,4 +1,5 @@
 // The operations of DataFrames, and SQL text.
+#include "common/functions/coercion.h"
 #include "master/connect/errors.h"
 #include "master/connect/translator.h"
 #include "master/sql/parser.h"
@@ -33,11 +34,6 @@ StatusOr<RelationNode> DeduplicateNode(const pb::Deduplicate& deduplicate) {
     return SqlError(kInvalidPlan, "dropDuplicates needs some columns, or no list at all.");
   }
   return ast::Deduplicate{Strings(deduplicate.column_names())};
-}
-
-RelationNode SampleNode(const pb::Sample& sample) {
-  return ast::Sample{sample.lower_bound(), sample.upper_bound(), sample.with_replacement(),
-                     sample.has_seed() ? std::optional(sample.seed()) : std::nullopt};
 }
 
 RelationNode RepartitionNode(const pb::Repartition& repartition) {
@@ -126,6 +122,8 @@ StatusOr<RelationPtr> Translator::Relation(std::string_view bytes) {
 StatusOr<RelationPtr> Translator::Relation(const pb::Relation& relation) {
   HEARTH_ASSIGN_OR_RETURN(RelationPtr bare, WithoutId(relation));
   if (!relation.common().has_plan_id()) return bare;
+  // An operation that passes its input on, such as observe(), must leave it its own id. An empty Limit does nothing.
+  if (bare->plan_id) return ast::MakeRelation(ast::Limit{}, {bare}, {}, relation.common().plan_id());
   return ast::MakeRelation(bare->node, bare->inputs, bare->position, relation.common().plan_id());
 }
 
@@ -193,6 +191,10 @@ StatusOr<RelationPtr> Translator::WithoutId(const pb::Relation& relation) {
       return Over(relation.join().left(), relation.join().right(), Node(relation.join()));
     case Case::kLateralJoin:
       return Over(relation.lateral_join().left(), relation.lateral_join().right(), Node(relation.lateral_join()));
+    case Case::kAsOfJoin:
+      return AsOfJoin(relation.as_of_join());
+    case Case::kWithWatermark:  // It concerns only streams.
+      return Relation(relation.with_watermark().input());
     case Case::kSetOp:
       return Over(relation.set_op().left_input(), relation.set_op().right_input(), SetOperationNode(relation.set_op()));
     case Case::kLimit:
@@ -202,7 +204,7 @@ StatusOr<RelationPtr> Translator::WithoutId(const pb::Relation& relation) {
     case Case::kTail:
       return Over(relation.tail().input(), ast::Limit{.count = IntLiteral(relation.tail().limit()), .from_end = true});
     case Case::kSample:
-      return Over(relation.sample().input(), SampleNode(relation.sample()));
+      return Sample(relation.sample());
     case Case::kDeduplicate:
       return Over(relation.deduplicate().input(), DeduplicateNode(relation.deduplicate()));
     case Case::kSubqueryAlias:
@@ -263,6 +265,22 @@ StatusOr<RelationPtr> Translator::Over(const pb::Relation& left, const pb::Relat
   HEARTH_ASSIGN_OR_RETURN(RelationPtr first, Relation(left));
   HEARTH_ASSIGN_OR_RETURN(RelationPtr second, Relation(right));
   return ast::MakeRelation(*std::move(node), {std::move(first), std::move(second)});
+}
+
+// The parts of a randomSplit() run apart, and must still draw for the same rows in the same order.
+StatusOr<RelationPtr> Translator::Sample(const pb::Sample& sample) {
+  HEARTH_ASSIGN_OR_RETURN(RelationPtr input, Relation(sample.input()));
+  if (sample.deterministic_order()) {
+    HEARTH_ASSIGN_OR_RETURN(const PlanPtr plan, request_.Analyze(input));
+    ast::Sort sort{.global = false, .ordinals = true};
+    for (int32_t i = 0; i < std::ssize(plan->output); ++i) {
+      if (IsOrderable(plan->output[i].type)) sort.keys.push_back({IntLiteral(i + 1)});
+    }
+    if (!sort.keys.empty()) input = ast::MakeRelation(std::move(sort), {input});
+  }
+  return ast::MakeRelation(ast::Sample{sample.lower_bound(), sample.upper_bound(), sample.with_replacement(),
+                                       sample.has_seed() ? std::optional(sample.seed()) : std::nullopt},
+                           {std::move(input)});
 }
 
 StatusOr<ast::Statement> Translator::Sql(const pb::SQL& sql) {
@@ -360,6 +378,13 @@ StatusOr<RelationNode> Translator::Node(const pb::Aggregate& aggregate) {
 StatusOr<RelationNode> Translator::Node(const pb::RepartitionByExpression& repartition) {
   using Kind = ast::Repartition::Kind;
   const Repeated<pb::Expression>& keys = repartition.partition_exprs();
+  if (keys.size() == 1 && keys[0].has_direct_shuffle_partition_id()) {
+    HEARTH_ASSIGN_OR_RETURN(const ast::ExpressionPtr id, Expression(keys[0].direct_shuffle_partition_id().child()));
+    const ast::ExpressionPtr wrapped = ast::Call("pmod", {id, IntLiteral(repartition.num_partitions())});
+    return ast::Repartition{Kind::kRoundRobin,
+                            {{ast::Call("coalesce", {ast::Cast(wrapped, TypeId::kInt), IntLiteral(0)})}},
+                            repartition.num_partitions()};
+  }
   const bool by_range = !keys.empty() && keys[0].has_sort_order();
   ast::Repartition node{keys.empty() ? Kind::kRoundRobin : by_range ? Kind::kRange : Kind::kHash};
   if (repartition.has_num_partitions()) node.partitions = repartition.num_partitions();

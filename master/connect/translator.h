@@ -44,6 +44,7 @@ class Translator {
   StatusOr<ast::RelationPtr> Over(const pb::Relation& input, StatusOr<ast::RelationNode> node);
   StatusOr<ast::RelationPtr> Over(const pb::Relation& left, const pb::Relation& right,
                                   StatusOr<ast::RelationNode> node);
+  StatusOr<ast::RelationPtr> Sample(const pb::Sample& sample);
   StatusOr<ast::Statement> Sql(const pb::SQL& sql);
   StatusOr<ast::Statement> SqlOverFrames(const pb::WithRelations& with);
   StatusOr<ast::RelationNode> Node(const pb::Project& project);
@@ -58,6 +59,9 @@ class Translator {
   StatusOr<ast::RelationNode> Node(const pb::Hint& hint);
   StatusOr<ast::RelationNode> Node(const pb::Unpivot& unpivot);
   StatusOr<ast::RelationNode> Node(const pb::UnresolvedTableValuedFunction& function);
+
+  // as_of_join.cc
+  StatusOr<ast::RelationPtr> AsOfJoin(const pb::AsOfJoin& join);
 
   // inputs.cc
   StatusOr<ast::RelationPtr> Input(const pb::Read& read);
@@ -83,6 +87,8 @@ class Translator {
   StatusOr<ResultTable> CallCatalog(const pb::Catalog& call);
   StatusOr<ast::RelationPtr> CreateTable(const pb::Relation& relation);
   StatusOr<ast::StatementNode> Command(const pb::CreateDataFrameViewCommand& view);
+
+  // writes.cc
   StatusOr<ast::StatementNode> Command(const pb::WriteOperation& write);
   StatusOr<ast::StatementNode> Command(const pb::WriteOperationV2& write);
 
@@ -107,6 +113,9 @@ class Translator {
 
 // expressions.cc
 StatusOr<ast::ExpressionPtr> NamedColumn(std::string_view name);
+
+// pandas_functions.cc. Null unless `name` is one of the functions that only the pandas API calls.
+StatusOr<ast::ExpressionPtr> PandasFunction(std::string_view name, const ast::Expressions& args);
 
 // literals.cc
 StatusOr<ast::ExpressionPtr> TranslateLiteral(const pb::Expression::Literal& literal);

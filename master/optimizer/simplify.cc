@@ -175,6 +175,7 @@ ExprPtr SimplifyCoalesce(const ExprPtr& call) {
 
 ExprPtr SimplifyNode(const ExprPtr& expr, const EvalContext& context) {
   if (expr->kind != ExprKind::kCall) return expr;
+  if (expr->name == "with_metadata") return expr->args[0];
   if (IsFoldable(*expr)) return Fold(expr, context);
   if (const Comparison* comparison = FindComparison(*expr)) return SimplifyComparison(expr, *comparison);
   if (expr->name == "and" || expr->name == "or") return Connect(expr->name, expr->args);

@@ -28,6 +28,8 @@ class KeyPartitioner : public Partitioner {
                              [count](uint64_t hash) { return static_cast<uint32_t>(hash) * count >> 32; });
     } else if (how_.kind == Repartition::Kind::kRange) {
       partitions = BoundsUpToEachRow(how_.keys, bounds_, keys, batch.rows);
+    } else if (!keys.empty()) {  // As repartitionById() asks, the key names the partition.
+      for (size_t row = 0; row < batch.rows; ++row) partitions[row] = keys[0]->Int64At(row) % count;
     } else {
       RowIndex next = (CombineHashes(position.partition, position.morsel) % count + position.row) % count;
       for (RowIndex& partition : partitions) partition = next = next + 1 == count ? 0 : next + 1;
@@ -66,7 +68,7 @@ Batch ChooseRangeBounds(const Batch& sample, const std::vector<SortKey>& keys, i
   const Array<RowIndex> order = SortedRows(keys, sample.columns, sample.rows);
   Array<RowIndex> bounds;
   for (size_t partition = 1; partition < partitions && sample.rows > 0; ++partition) {
-    const RowIndex row = order[partition * sample.rows / partitions];
+    const RowIndex row = order[std::min((partition * sample.rows + partitions - 1) / partitions, sample.rows - 1)];
     const RowIndex previous = bounds.empty() ? order[0] : bounds[bounds.size() - 1];
     if (CompareByKeys(keys, sample.columns, previous, sample.columns, row) != 0) bounds.Push(row);
   }
