@@ -76,7 +76,8 @@ StatusOr<Process> StartDaemon(const std::string& program, std::vector<std::strin
 }
 
 Status StopProcesses(const std::vector<Process>& processes) {
-  if (SignalAndWait(processes, SIGTERM) || SignalAndWait(processes, SIGKILL)) return OkStatus();
+  // SIGTERM would make workers wait for their queries.
+  if (SignalAndWait(processes, SIGINT) || SignalAndWait(processes, SIGKILL)) return OkStatus();
   return SqlError(kInternalError, "Process {} does not end.", processes[0].pid);
 }
 

@@ -11,6 +11,7 @@ import pytest
 
 from tests.harness import databases
 from tests.harness.cluster import Cluster, open_session
+from tests.harness.fleet import Fleet
 
 # PySpark turns timestamps into datetimes in the client's own zone, so pin that zone.
 os.environ["TZ"] = "UTC"
@@ -26,6 +27,7 @@ TESTS = Path(__file__).parent
 def pytest_addoption(parser):
     parser.addoption("--remote", help="a Spark Connect server on this machine to test instead of the shared clusters")
     parser.addoption("--seeds", default="0-1", help="the range of seeds for the property test, such as 100-199")
+    parser.addoption("--faults", type=int, default=6, help="how many faults the fault injection test makes")
 
 
 def pytest_collection_modifyitems(items):
@@ -73,6 +75,13 @@ def start_cluster():
     """Starts clusters for this test alone, from the arguments of Cluster."""
     with contextlib.ExitStack() as stack:
         yield lambda **options: stack.enter_context(Cluster(**options))
+
+
+@pytest.fixture
+def daemons(tmp_path):
+    """Starts a master and workers one by one, for this test alone."""
+    with Fleet(tmp_path / "daemons") as started:
+        yield started
 
 
 @pytest.fixture

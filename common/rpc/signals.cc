@@ -19,12 +19,14 @@ void BlockStopSignals() {
   const sigset_t signals = StopSignals();
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
 }
 
-void WaitForStopSignal() {
+StopSignal WaitForStopSignal() {
   const sigset_t signals = StopSignals();
   int received = 0;
   sigwait(&signals, &received);
+  return received == SIGTERM ? StopSignal::kTerminate : StopSignal::kInterrupt;
 }
 
 bool WaitForStopSignal(absl::Duration timeout) {

@@ -4,9 +4,12 @@
 
 namespace hearth {
 
-// Keeps SIGTERM and SIGINT for WaitForStopSignal, and ignores SIGPIPE. Call it before any thread starts.
+enum class StopSignal { kTerminate, kInterrupt };
+
+// Keeps SIGTERM and SIGINT for the functions below, and turns SIGPIPE and SIGXFSZ into errors of the calls that cause
+// them. Call it before any thread starts.
 void BlockStopSignals();
-void WaitForStopSignal();
+StopSignal WaitForStopSignal();
 // Whether one came.
 bool WaitForStopSignal(absl::Duration timeout);
 

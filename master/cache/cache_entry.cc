@@ -1,8 +1,26 @@
 #include "master/cache/cache_entry.h"
 
+#include <algorithm>
+
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/strip.h"
 
 namespace hearth {
+namespace {
+
+bool IsWithin(std::string_view inner, std::string_view outer) {
+  return absl::ConsumePrefix(&inner, absl::StripSuffix(outer, "/")) && (inner.empty() || inner[0] == '/');
+}
+
+}  // namespace
+
+std::set<int64_t> CacheContents::Holders() const {
+  std::set<int64_t> workers;
+  for (const Part& part : parts) {
+    for (const Copy& copy : part.copies) workers.insert(copy.worker);
+  }
+  return workers;
+}
 
 Statistics StatisticsOfContents(const CacheContents& contents) {
   double rows = 0;
@@ -19,6 +37,15 @@ Statistics StatisticsOfContents(const CacheContents& contents) {
                                   .average_bytes = column.raw_bytes / std::max(rows, 1.0)});
   }
   return statistics;
+}
+
+bool CacheEntry::ReadsWithin(std::string_view location) const {
+  return std::ranges::any_of(locations, [&](std::string_view read) { return IsWithin(read, location); });
+}
+
+bool CacheEntry::ReadsFrom(std::string_view location) const {
+  return ReadsWithin(location) ||
+         std::ranges::any_of(locations, [&](std::string_view read) { return IsWithin(location, read); });
 }
 
 CacheContentsPtr CacheEntry::contents() const {
@@ -44,6 +71,7 @@ StatusOr<CacheContentsPtr> CacheEntry::GetOrFill(
     if (!lock.owns_lock()) lock.lock();
     filling_ = false;
     fill_ended_.notify_all();
+    UnlockAndTell(lock);
   };
   StatusOr<CacheContentsPtr> filled = fill(damaged);
   lock.lock();
@@ -52,10 +80,35 @@ StatusOr<CacheContentsPtr> CacheEntry::GetOrFill(
 }
 
 void CacheEntry::Invalidate() {
-  CacheContentsPtr dropped;
-  std::lock_guard lock(mutex_);
-  dropped.swap(contents_);
+  std::unique_lock lock(mutex_);
+  const CacheContentsPtr released_last = std::exchange(contents_, nullptr);
   ++invalidations_;
+  UnlockAndTell(lock);
+}
+
+bool CacheEntry::Replace(const CacheContentsPtr& expected, CacheContents replacement) {
+  std::unique_lock lock(mutex_);
+  if (filling_ || contents_ != expected) return false;
+  contents_ = std::make_shared<const CacheContents>(std::move(replacement));
+  UnlockAndTell(lock);
+  return true;
+}
+
+void CacheEntry::Drop() {
+  std::unique_lock lock(mutex_);
+  dropped_ = true;
+  UnlockAndTell(lock);
+}
+
+void CacheEntry::OnChange(std::function<void()> observer) {
+  std::lock_guard lock(mutex_);
+  observer_ = std::move(observer);
+}
+
+void CacheEntry::UnlockAndTell(std::unique_lock<std::mutex>& lock) const {
+  const std::function<void()> observer = observer_;
+  lock.unlock();
+  if (observer) observer();
 }
 
 }  // namespace hearth

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "absl/strings/strip.h"
 #include "common/plan/walk.h"
 #include "common/sources/source.h"
 #include "master/cache/cache_entry.h"
@@ -37,15 +36,6 @@ std::vector<std::string> LocationsOf(const PlanPtr& plan) {
   return locations;
 }
 
-bool IsWithin(std::string_view inner, std::string_view outer) {
-  return absl::ConsumePrefix(&inner, absl::StripSuffix(outer, "/")) && (inner.empty() || inner[0] == '/');
-}
-
-bool ReadsFrom(const CacheEntry& entry, std::string_view location) {
-  return std::ranges::any_of(
-      entry.locations, [&](std::string_view read) { return IsWithin(read, location) || IsWithin(location, read); });
-}
-
 bool Serves(const CacheEntry& entry, const Fingerprint& fingerprint, const EvalContext& eval) {
   return entry.fingerprint == fingerprint && (!entry.depends_on_time_zone || entry.eval.time_zone == eval.time_zone);
 }
@@ -63,14 +53,15 @@ std::vector<CacheShare> SharesOf(const CacheContents& contents, const std::vecto
     if (held.generation != contents.generation) continue;
     CacheShare share{.worker = held.worker, .memory_bytes = held.memory_bytes, .disk_bytes = held.disk_bytes};
     for (const CacheContents::Part& part : contents.parts) {
-      if (!std::ranges::contains(part.holders, held.worker)) continue;
+      if (!std::ranges::contains(part.copies, held.worker, &CacheContents::Copy::worker)) continue;
       for (const CachedPartitionReport& partition : part.partitions) {
         ++share.partitions;
         share.rows += partition.rows;
         share.batches += partition.batches;
       }
     }
-    shares.push_back(share);
+    // Copies that are on their way in or out do not count.
+    if (share.partitions > 0) shares.push_back(share);
   }
   return shares;
 }
@@ -147,9 +138,7 @@ void CacheManager::Uncache(const PlanPtr& plan, const EvalContext& /*eval*/, boo
 }
 
 void CacheManager::UncacheLocation(std::string_view location) {
-  RemoveIf([&](const CacheEntry& entry) {
-    return std::ranges::any_of(entry.locations, [&](std::string_view read) { return IsWithin(read, location); });
-  });
+  RemoveIf([&](const CacheEntry& entry) { return entry.ReadsWithin(location); });
   RefreshLocation(location);
 }
 
@@ -167,7 +156,7 @@ void CacheManager::Refresh(const PlanPtr& plan, const EvalContext& /*eval*/) {
 
 void CacheManager::RefreshLocation(std::string_view location) {
   Entries stale = entries();
-  std::erase_if(stale, [&](const auto& entry) { return !ReadsFrom(*entry, location); });
+  std::erase_if(stale, [&](const auto& entry) { return !entry->ReadsFrom(location); });
   // Inner caches first, or an outer one could be refilled from their old rows.
   std::ranges::sort(stale, {}, [](const auto& entry) { return entry->subplans.size(); });
   for (const auto& entry : stale) entry->Invalidate();
@@ -214,9 +203,13 @@ std::shared_ptr<CacheEntry> CacheManager::Find(const PlanPtr& plan, const EvalCo
 }
 
 void CacheManager::RemoveIf(const std::function<bool(const CacheEntry&)>& test) {
-  const Entries destroyed_after_unlocking = entries();
-  std::lock_guard lock(mutex_);
-  std::erase_if(entries_, [&](const auto& entry) { return test(*entry); });
+  Entries removed;
+  {
+    std::lock_guard lock(mutex_);
+    std::ranges::copy_if(entries_, std::back_inserter(removed), [&](const auto& entry) { return test(*entry); });
+    std::erase_if(entries_, [&](const auto& entry) { return test(*entry); });
+  }
+  for (const auto& entry : removed) entry->Drop();
 }
 
 }  // namespace hearth

@@ -1,10 +1,12 @@
 #include "master/daemon/master.h"
 
+#include <cstdio>
+
 #include "common/rpc/rpc.h"
 #include "common/sources/files/access.h"
 #include "master/console/console.h"
 #include "master/daemon/local_files.h"
-#include "master/session/session.h"
+#include "master/session/cache_adoption.h"
 
 namespace hearth {
 
@@ -20,6 +22,14 @@ StatusOr<std::unique_ptr<Master>> Master::Start(const MasterOptions& options) {
   master->engine_ = std::make_unique<Engine>(options.security, options.worker_timeout);
   HEARTH_ASSIGN_OR_RETURN(master->sessions_,
                           SessionManager::Open(*master->engine_, options.state_dir, options.settings));
+  if (const std::string records = options.state_dir + "/caches.db"; !options.state_dir.empty()) {
+    // No worker can reach a master that has no port, and its writes would outdate the records.
+    if (options.host.empty()) {
+      std::remove(records.c_str());
+    } else {
+      HEARTH_RETURN_IF_ERROR(AdoptCaches(*master->sessions_, *master->engine_, records));
+    }
+  }
   master->service_ = connect::Service::Create(*master->engine_, *master->sessions_, options.security.token,
                                               options.timeouts, options.upload_bytes);
   std::vector<grpc::Service*> services = {master->service_->grpc_service()};

@@ -46,16 +46,11 @@ void Encode(const StageRead& read, const Members& members, proto::StageRead& mes
   }
 }
 
-void Encode(int64_t cache, int64_t generation, proto::CacheKey& key) {
-  key.set_cache(cache);
-  key.set_generation(generation);
-}
-
 void Encode(const LeafInput& input, const Members& members, proto::Task::Input& message) {
   if (const auto* job = std::get_if<ScanJob>(&input)) return ToProto(*job, message.mutable_scan());
   if (const auto* read = std::get_if<StageRead>(&input)) return Encode(*read, members, *message.mutable_stage());
   const CacheRead& read = std::get<CacheRead>(input);
-  Encode(read.cache, read.generation, *message.mutable_cache()->mutable_key());
+  message.mutable_cache()->mutable_key()->set_generation(read.generation);
   message.mutable_cache()->mutable_partitions()->Add(read.partitions.begin(), read.partitions.end());
 }
 
@@ -65,7 +60,7 @@ void Encode(const StageOutput& output, const Members& members, proto::Task& task
     if (shuffle->sample) Encode(*shuffle->sample, members, *message.mutable_sample());
   } else if (const auto* cache = std::get_if<CacheRows>(&output)) {
     proto::Task::CacheFill& fill = *task.mutable_cache_fill();
-    Encode(cache->cache, cache->generation, *fill.mutable_key());
+    fill.mutable_key()->set_generation(cache->generation);
     fill.set_compressed(cache->compressed);
     fill.set_batch_rows(cache->batch_rows);
     fill.set_in_memory(cache->in_memory);
@@ -104,6 +99,7 @@ class AttemptImpl : public Attempt {
         recorder_(recorder),
         calls_(cluster.token()) {
     common_.set_query(cluster.NewId());
+    scheduler_ = scheduling::Scheduler(common_.query());
     common_.set_measure_operators(measure);
     ToProto(eval, common_.mutable_eval());
   }
@@ -112,6 +108,7 @@ class AttemptImpl : public Attempt {
     recorder_.Abandon();
     for (const auto& [task, call] : running_) holders_.insert(task.worker);
     for (const WorkerId worker : holders_) cluster_.ReleaseQuery(*members_.at(worker), common_.query());
+    cluster_.EndQuery(common_.query());
   }
 
   void Submit(const Stage& stage) override {
@@ -139,6 +136,9 @@ class AttemptImpl : public Attempt {
   // Each task's rows are in order, and so are the partitions of different tasks.
   StatusOr<std::optional<Batch>> Next() override {
     HEARTH_RETURN_IF_ERROR(cancellation_.Check());
+    if (std::ranges::any_of(results_, [](const auto& entry) { return entry.second.next_page.has_value(); })) {
+      LetGoOfIdleWorkers();
+    }
     Result* first = nullptr;
     for (auto& [worker, result] : results_) {
       if (result.pieces.empty() && result.next_page) FetchPage(worker, result);
@@ -176,11 +176,23 @@ class AttemptImpl : public Attempt {
       calls_.RunOne();
       if (absl::Now() >= next_poll_) PollProgress();
       if (cancellation_.cancelled()) Handle(scheduling::QueryAborted{cancellation_.Check()});
+      if (const int64_t changes = cluster_.changes(); std::exchange(seen_changes_, changes) == changes) continue;
       for (const auto& [id, member] : members_) {
         if (!member->alive) Handle(scheduling::WorkerLost{id, SqlError(kPeerUnreachable, "Lost {}.", member->name())});
       }
     }
     return failure_;
+  }
+
+  // A client may take hours over its rows, and only the workers that still have some need to stay for that.
+  void LetGoOfIdleWorkers() {
+    std::erase_if(members_, [this](const auto& entry) {
+      const auto& [worker, member] = entry;
+      const auto result = results_.find(worker);
+      if (result != results_.end() && result->second.next_page) return false;
+      if (holders_.erase(worker) > 0) cluster_.ReleaseQuery(*member, common_.query());
+      return true;
+    });
   }
 
   void PollProgress() {
@@ -274,7 +286,8 @@ class AttemptImpl : public Attempt {
   }
 
   Cluster& cluster_;
-  const Members members_;
+  Members members_;
+  int64_t seen_changes_ = -1;
   const Cancellation& cancellation_;
   const RunRecorder recorder_;
   proto::Task common_;

@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <thread>
 
+#include "absl/random/random.h"
 #include "absl/synchronization/notification.h"
 #include "common/rpc/call_queue.h"
 #include "common/rpc/log.h"
@@ -13,15 +14,20 @@
 namespace hearth {
 namespace {
 
+constexpr ErrorClass kUnreachableWorker{"WORKER_UNREACHABLE", "08006", ErrorKind::kExecution};
 constexpr ErrorClass kNoWorkers{"NO_WORKERS", "57P03", ErrorKind::kExecution};
 
 // For calls that do no work. A worker that takes longer is left to the heartbeats to judge.
 constexpr absl::Duration kAnswerTimeout = absl::Seconds(2);
+// Shorter than the time for which a worker waits for the answer to its heartbeat.
+constexpr absl::Duration kCallBackTimeout = absl::Milliseconds(1500);
 constexpr size_t kListedLostWorkers = 100;
 
-void RunForAWhile(CallQueue& calls) {
+// `awaited` are those that have yet to answer.
+void RunForAWhile(CallQueue& calls, const Members& awaited) {
   const absl::Time deadline = absl::Now() + kAnswerTimeout;
-  while (!calls.idle() && absl::Now() < deadline) calls.RunOne();
+  const auto is_alive = [](const auto& entry) { return entry.second->alive.load(); };
+  while (std::ranges::any_of(awaited, is_alive) && absl::Now() < deadline) calls.RunOne();
 }
 
 std::shared_ptr<WorkerStub> StubOn(const std::shared_ptr<grpc::Channel>& channel) {
@@ -32,9 +38,17 @@ WorkerInfo InfoOf(const Member& member, const proto::WorkerState& state) {
   WorkerInfo info{member.id,    member.pid,          member.address,      member.alive,
                   member.cores, member.memory_limit, state.memory_bytes()};
   info.running_tasks = state.running_tasks();
+  info.draining = member.alive && member.draining;
   for (const auto& cache : state.caches()) info.cache_bytes += cache.memory_bytes() + cache.disk_bytes();
   return info;
 }
+
+using Pin = std::shared_ptr<const bool>;
+
+struct Holdings {
+  Pin pin = std::make_shared<const bool>();  // Whoever needs the worker shares it.
+  std::vector<proto::CacheSlots> moved;      // For it to drop.
+};
 
 }  // namespace
 
@@ -52,38 +66,116 @@ class Cluster::Impl : public proto::Master::Service {
     // It may share this machine's files.
     for (const std::string& path : worker.private_paths()) KeepPrivate(path);
     for (const std::string& root : FileRoots()) reply->add_file_roots(root);
-    std::lock_guard lock(mutex);
+    reply->set_timeout_millis(absl::ToInt64Milliseconds(timeout));
+    std::unique_lock lock(mutex);
+    if (!watcher.joinable()) watcher = std::jthread([this] { WatchHeartbeats(); });
     if (request->leaving()) {
       Lose(worker.instance(), "it was stopped");
       return grpc::Status::OK;
     }
-    const auto verdict = membership.Heartbeat(worker.instance(), request->registered(), absl::Now());
+    std::erase_if(expelled_until, [](const auto& entry) { return entry.second < absl::Now(); });
+    if (!request->registered() && !live.empty() && expelled_until.contains(worker.address())) {
+      return ToGrpcStatus(
+          SqlError(kUnreachableWorker, "Other workers could not reach this one at {}.", worker.address()));
+    }
+    std::shared_ptr<Member> member = Find(worker.instance());
+    lock.unlock();
+    const std::shared_ptr<WorkerStub> stub = member ? member->stub : StubOn(OpenChannel(worker.address(), security));
+    if (const Status reached = CallBack(worker, *stub); !reached.ok()) return ToGrpcStatus(reached);
+
+    lock.lock();
+    const auto former =
+        std::ranges::find(Expected(), worker.instance(), [](const auto& entry) { return entry.second; });
+    const bool returns = former != expected.end();
+    const auto verdict = membership.Heartbeat(worker.instance(), request->registered() && !returns, absl::Now());
     reply->set_forgotten(verdict == kForgotten);
-    if (verdict == kJoined) Join(worker, StubOn(OpenChannel(worker.address(), security)));
-    if (!watcher.joinable()) watcher = std::jthread([this] { WatchHeartbeats(); });
+    if (verdict == kJoined) Join(returns ? former->first : next_worker++, worker, stub);
+    if (verdict != kForgotten) Instruct(*Find(worker.instance()), *request, *reply);
     return grpc::Status::OK;
   }
 
-  // These two need the mutex.
-  void Join(const proto::WorkerIdentity& worker, std::shared_ptr<WorkerStub> stub) {
-    const WorkerId id = next_worker++;
-    live[id] = std::make_shared<Member>(id, worker.instance(), worker.address(), worker.pid(), worker.cores(),
-                                        worker.memory_limit(), std::move(stub));
+  // A heartbeat counts only if calls go through the other way too.
+  Status CallBack(const proto::WorkerIdentity& worker, WorkerStub& stub) const {
+    grpc::ClientContext call;
+    AddToken(call, security.token);
+    call.set_deadline(absl::ToChronoTime(absl::Now() + kCallBackTimeout));
+    proto::PingRequest request;
+    request.set_instance(worker.instance());
+    proto::Empty reply;
+    const Status status =
+        FromGrpcStatus(stub.calls->Ping(&call, request, &reply), "this worker at " + worker.address());
+    if (status.ok()) return status;
+    return SqlError(kUnreachableWorker, "The master's call back failed. {} Is that the address to advertise?",
+                    DetailsOf(status).message);
+  }
+
+  // From here on they need the mutex.
+  std::shared_ptr<Member> Find(uint64_t instance) const {
+    const auto found = by_instance.find(instance);
+    return found == by_instance.end() ? nullptr : found->second;
+  }
+
+  const std::map<WorkerId, uint64_t>& Expected() {
+    if (expected.empty() || absl::Now() < expected_until) return expected;
+    for (const auto& [id, instance] : std::exchange(expected, {})) {
+      LogWarning("Worker ", id, " of the previous master has not come back.");
+      holdings.erase(id);
+    }
+    return expected;
+  }
+
+  void Join(WorkerId id, const proto::WorkerIdentity& worker, std::shared_ptr<WorkerStub> stub) {
+    by_instance[worker.instance()] = live[id] = std::make_shared<Member>(
+        id, worker.instance(), worker.address(), worker.pid(), worker.cores(), worker.memory_limit(), std::move(stub));
+    holdings.try_emplace(id);
+    expected.erase(id);
+    ++changes;
     LogInfo("Registered ", live[id]->name(), ".");
     joined.notify_all();
   }
 
-  void Lose(uint64_t instance, std::string_view reason) {
-    membership.Lose(instance);
-    const auto found = std::ranges::find(live, instance, [](const auto& entry) { return entry.second->instance; });
-    if (found == live.end()) return;
-    LogWarning("Lost ", found->second->name(), ": ", reason, ".");
-    found->second->alive = false;
-    lost.push_back(InfoOf(*found->second, {}));
-    if (lost.size() > kListedLostWorkers) lost.erase(lost.begin());
-    live.erase(found);
+  // Releases are calls that may fail, so each heartbeat settles what is left.
+  void Instruct(Member& member, const proto::HeartbeatRequest& request, proto::HeartbeatReply& reply) {
+    Holdings& held = holdings.at(member.id);
+    for (const int64_t id : request.held()) {
+      if (!ids_in_use.contains(id)) reply.add_ended(id);
+    }
+    for (proto::CacheSlots& slots : std::exchange(held.moved, {})) *reply.add_moved_copies() = std::move(slots);
+    if (!request.draining()) return;
+    if (!member.draining.exchange(true)) {
+      ++changes;
+      LogInfo("Draining ", member.name(), ".");
+    }
+    if (held.pin.use_count() > 1) return;
+    reply.set_dismissed(true);
+    Lose(member.instance, "it has drained");
   }
 
+  void Lose(uint64_t instance, std::string_view reason) {
+    membership.Lose(instance);
+    const std::shared_ptr<Member> member = Find(instance);
+    if (!member) return;
+    LogWarning("Lost ", member->name(), ": ", reason, ".");
+    member->alive = false;
+    lost.push_back(InfoOf(*member, {}));
+    if (lost.size() > kListedLostWorkers) lost.erase(lost.begin());
+    live.erase(member->id);
+    by_instance.erase(instance);
+    holdings.erase(member->id);
+    ++changes;
+  }
+
+  Members Enlist(const std::set<WorkerId>& wanted) const {
+    Members members;
+    for (const auto& [id, member] : live) {
+      if (member->draining && !wanted.contains(id)) continue;
+      const auto owner = std::make_shared<std::pair<std::shared_ptr<Member>, Pin>>(member, holdings.at(id).pin);
+      members.emplace(id, std::shared_ptr<Member>(owner, member.get()));
+    }
+    return members;
+  }
+
+  // Takes the mutex itself.
   void WatchHeartbeats() {
     while (!stopping.WaitForNotificationWithTimeout(timeout / 10)) {
       std::lock_guard lock(mutex);
@@ -93,11 +185,19 @@ class Cluster::Impl : public proto::Master::Service {
 
   const RpcSecurity security;
   const absl::Duration timeout;
-  std::atomic<int64_t> next_id = 1;
+  std::atomic<int64_t> changes = 0;
+  std::atomic<bool> leaves_caches = false;
   std::mutex mutex;
   std::condition_variable joined;
   scheduling::Membership membership;
+  int64_t next_id = absl::Uniform<int64_t>(absl::BitGen(), 1, int64_t{1} << 62);
+  std::set<int64_t> ids_in_use;
   Members live;
+  std::map<uint64_t, std::shared_ptr<Member>> by_instance;
+  std::map<WorkerId, Holdings> holdings;  // Of live and expected workers.
+  std::map<WorkerId, uint64_t> expected;
+  absl::Time expected_until;
+  std::map<std::string, absl::Time> expelled_until;
   std::vector<WorkerInfo> lost;
   WorkerId next_worker = 1;
   absl::Notification stopping;
@@ -110,7 +210,9 @@ Cluster::~Cluster() = default;
 
 grpc::Service* Cluster::service() { return impl_.get(); }
 const std::string& Cluster::token() const { return impl_->security.token; }
-int64_t Cluster::NewId() { return impl_->next_id++; }
+absl::Duration Cluster::worker_timeout() const { return impl_->timeout; }
+int64_t Cluster::changes() const { return impl_->changes; }
+void Cluster::LeaveCaches() { impl_->leaves_caches = true; }
 
 Status Cluster::AddLocalWorker(std::shared_ptr<grpc::Channel> channel) {
   std::shared_ptr<WorkerStub> stub = StubOn(channel);
@@ -119,7 +221,7 @@ Status Cluster::AddLocalWorker(std::shared_ptr<grpc::Channel> channel) {
   proto::WorkerState state;
   HEARTH_RETURN_IF_ERROR(FromGrpcStatus(stub->calls->Describe(&call, {}, &state), "the embedded worker"));
   std::lock_guard lock(impl_->mutex);
-  impl_->Join(state.worker(), std::move(stub));
+  impl_->Join(impl_->next_worker++, state.worker(), std::move(stub));
   return OkStatus();
 }
 
@@ -128,41 +230,116 @@ Members Cluster::Live() const {
   return impl_->live;
 }
 
-StatusOr<Members> Cluster::AwaitLive(const Cancellation& cancellation) const {
+Members Cluster::Enlist(const std::set<WorkerId>& wanted) const {
+  std::lock_guard lock(impl_->mutex);
+  return impl_->Enlist(wanted);
+}
+
+StatusOr<Members> Cluster::AwaitLive(const Cancellation& cancellation, const std::set<WorkerId>& wanted) const {
   const absl::Time deadline = absl::Now() + impl_->timeout;
   std::unique_lock lock(impl_->mutex);
-  while (impl_->live.empty()) {
+  while (std::ranges::all_of(impl_->live, [](const auto& entry) { return entry.second->draining.load(); })) {
     HEARTH_RETURN_IF_ERROR(cancellation.Check());
     if (absl::Now() > deadline)
       return SqlError(kNoWorkers, "No worker is registered with the master. Start a hearth-worker.");
     impl_->joined.wait_for(lock, std::chrono::milliseconds(50));
   }
-  return impl_->live;
+  return impl_->Enlist(wanted);
 }
 
 Cluster::Poll Cluster::PollWorkers() {
   const Members members = Live();
+  Members awaited = members;
   std::map<WorkerId, proto::WorkerState> states;
   CallQueue calls(token());
   for (const auto& [id, member] : members) {
     calls.Start(*member->stub->calls, &proto::Worker::Stub::AsyncDescribe, proto::Empty(),
-                [this, &member, &known = states[id]](const grpc::Status& status, proto::WorkerState& state) {
+                [this, &awaited, &member, &known = states[id]](const grpc::Status& status, proto::WorkerState& state) {
+                  awaited.erase(member->id);
                   if (status.ok() && state.worker().instance() == member->instance) return known.Swap(&state);
                   std::lock_guard lock(impl_->mutex);
                   impl_->Lose(member->instance, status.ok() ? "it has started afresh" : status.error_message());
                 });
   }
-  RunForAWhile(calls);
+  RunForAWhile(calls, awaited);
 
   std::lock_guard lock(impl_->mutex);
   Poll poll{.workers = impl_->lost};
   for (const auto& [id, member] : impl_->live) {
     poll.workers.push_back(InfoOf(*member, states[id]));
-    for (const auto& cache : states[id].caches())
+    if (states[id].has_worker()) poll.slots[id];
+    for (const auto& cache : states[id].caches()) {
       poll.caches.push_back({id, cache.generation(), cache.memory_bytes(), cache.disk_bytes()});
+      poll.slots[id][cache.generation()].assign(cache.slots().begin(), cache.slots().end());
+    }
+    for (const uint64_t instance : states[id].unreachable_peers()) {
+      if (const std::shared_ptr<Member> peer = impl_->Find(instance)) ++poll.complaints[peer->id];
+    }
   }
   std::ranges::sort(poll.workers, {}, &WorkerInfo::id);
   return poll;
+}
+
+void Cluster::Expel(WorkerId worker, std::string_view reason) {
+  std::lock_guard lock(impl_->mutex);
+  const auto found = impl_->live.find(worker);
+  if (found == impl_->live.end()) return;
+  impl_->expelled_until[found->second->address] = absl::Now() + 3 * impl_->timeout;
+  impl_->Lose(found->second->instance, reason);
+}
+
+void Cluster::Expect(WorkerId worker, uint64_t instance) {
+  std::lock_guard lock(impl_->mutex);
+  impl_->expected[worker] = instance;
+  impl_->expected_until = absl::Now() + impl_->timeout;
+  impl_->holdings.try_emplace(worker);
+  impl_->next_worker = std::max(impl_->next_worker, worker + 1);
+}
+
+bool Cluster::ExpectsWorkers() const {
+  std::lock_guard lock(impl_->mutex);
+  return !impl_->Expected().empty();
+}
+
+std::optional<uint64_t> Cluster::InstanceOf(WorkerId worker) const {
+  std::lock_guard lock(impl_->mutex);
+  if (impl_->live.contains(worker)) return impl_->live.at(worker)->instance;
+  if (impl_->Expected().contains(worker)) return impl_->expected.at(worker);
+  return std::nullopt;
+}
+
+int64_t Cluster::NewId() {
+  std::lock_guard lock(impl_->mutex);
+  impl_->ids_in_use.insert(impl_->next_id);
+  return impl_->next_id++;
+}
+
+void Cluster::EndQuery(int64_t query) {
+  std::lock_guard lock(impl_->mutex);
+  impl_->ids_in_use.erase(query);
+}
+
+std::shared_ptr<void> Cluster::HoldGeneration(int64_t generation) {
+  std::lock_guard lock(impl_->mutex);
+  impl_->ids_in_use.insert(generation);
+  return std::shared_ptr<void>(nullptr, [this, generation](void*) {
+    if (impl_->leaves_caches) return;
+    EndQuery(generation);
+    ReleaseCache(generation);
+  });
+}
+
+std::shared_ptr<void> Cluster::HoldCopy(WorkerId worker, int64_t generation, std::vector<int32_t> slots) {
+  std::lock_guard lock(impl_->mutex);
+  if (!impl_->holdings.contains(worker)) return nullptr;
+  return std::shared_ptr<void>(
+      nullptr, [this, worker, generation, slots = std::move(slots), pin = impl_->holdings.at(worker).pin](void*) {
+        std::lock_guard lock(impl_->mutex);
+        if (!impl_->ids_in_use.contains(generation) || !impl_->holdings.contains(worker)) return;
+        proto::CacheSlots& moved = impl_->holdings.at(worker).moved.emplace_back();
+        moved.mutable_key()->set_generation(generation);
+        moved.mutable_slots()->Add(slots.begin(), slots.end());
+      });
 }
 
 void Cluster::ReleaseQuery(const Member& worker, int64_t query) {
@@ -179,17 +356,17 @@ void Cluster::ReleaseQuery(const Member& worker, int64_t query) {
   worker.stub->calls->async()->Release(&call->context, &call->request, &call->reply, [call](const grpc::Status&) {});
 }
 
-void Cluster::ReleaseCache(int64_t cache, int64_t generation) {
+void Cluster::ReleaseCache(int64_t generation) {
   CallQueue calls(token());
   proto::ReleaseRequest request;
-  request.mutable_cache()->set_cache(cache);
   request.mutable_cache()->set_generation(generation);
-  for (const auto& [id, member] : Live()) {
+  Members awaited = Live();
+  for (const auto& [id, member] : awaited) {
     request.set_instance(member->instance);
     calls.Start(*member->stub->calls, &proto::Worker::Stub::AsyncRelease, request,
-                [](const grpc::Status&, proto::Empty&) {});
+                [&awaited, id](const grpc::Status&, proto::Empty&) { awaited.erase(id); });
   }
-  RunForAWhile(calls);
+  RunForAWhile(calls, awaited);
 }
 
 }  // namespace hearth

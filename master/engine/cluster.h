@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <map>
+#include <set>
 
 #include "common/rpc/security.h"
 #include "master/cache/cache_manager.h"
@@ -22,17 +23,22 @@ struct Member {
   int64_t memory_limit = 0;
   std::shared_ptr<WorkerStub> stub;
   std::atomic<bool> alive = true;
+  std::atomic<bool> draining = false;
 
   std::string name() const { return absl::StrCat("worker ", id, address.empty() ? "" : " at ", address); }
 };
 using Members = std::map<WorkerId, std::shared_ptr<Member>>;
 
-// The master's view of its workers. Thread-safe.
+// The master's view of its workers. A draining worker is dismissed once nobody holds it: neither by a result of Enlist
+// or AwaitLive, nor by one of HoldCopy. Thread-safe.
 class Cluster {
  public:
   struct Poll {
     std::vector<WorkerInfo> workers;
     std::vector<CacheManager::Usage> caches;
+    // For each worker that answered, and each generation, the slots that it can read. Ascending.
+    std::map<WorkerId, std::map<int64_t, std::vector<int32_t>>> slots;
+    std::map<WorkerId, int> complaints;  // How many workers have lately failed to reach each.
   };
 
   Cluster(RpcSecurity security, absl::Duration worker_timeout);
@@ -40,22 +46,44 @@ class Cluster {
 
   grpc::Service* service();
   const std::string& token() const;
+  absl::Duration worker_timeout() const;
   Status AddLocalWorker(std::shared_ptr<grpc::Channel> channel);
 
+  // Draining ones too.
   Members Live() const;
-  // Never empty: with no worker it waits a while for one.
-  StatusOr<Members> AwaitLive(const Cancellation& cancellation) const;
+  // The workers that take new work, and those of `wanted` that are draining.
+  Members Enlist(const std::set<WorkerId>& wanted = {}) const;
+  // The same, but with no worker that takes new work it waits a while for one.
+  StatusOr<Members> AwaitLive(const Cancellation& cancellation, const std::set<WorkerId>& wanted = {}) const;
+  // Goes up whenever a worker joins, starts to drain or is lost.
+  int64_t changes() const;
   // Asks every live worker how it is. One that refuses the call is lost at once.
   Poll PollWorkers();
+  // Loses the worker, and for a while refuses any at its address.
+  void Expel(WorkerId worker, std::string_view reason);
 
-  // For queries and for generations of caches. Never the same twice.
+  // Lets a worker of the previous master return under its old id, with what it holds, within the timeout.
+  void Expect(WorkerId worker, uint64_t instance);
+  bool ExpectsWorkers() const;
+  // Absent unless the worker is alive or expected.
+  std::optional<uint64_t> InstanceOf(WorkerId worker) const;
+
+  // For queries and for generations of caches. Never the same twice, nor the same as an earlier master's. Until the id
+  // has ended, workers keep what they hold of it.
   int64_t NewId();
-  // Returns at once.
+  void EndQuery(int64_t query);
+  // Frees it on one worker sooner than that. Returns at once.
   void ReleaseQuery(const Member& worker, int64_t query);
-  // Returns when the workers have dropped it.
-  void ReleaseCache(int64_t cache, int64_t generation);
+  // Destroying the result ends the generation, and returns when the workers have dropped it.
+  std::shared_ptr<void> HoldGeneration(int64_t generation);
+  // The worker drops these slots soon after the result is destroyed.
+  std::shared_ptr<void> HoldCopy(WorkerId worker, int64_t generation, std::vector<int32_t> slots);
+  // For a master that is stopping: from now on workers keep their caches, which its successor may adopt.
+  void LeaveCaches();
 
  private:
+  void ReleaseCache(int64_t generation);
+
   class Impl;
   std::unique_ptr<Impl> impl_;
 };

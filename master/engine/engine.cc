@@ -1,5 +1,9 @@
 #include "master/engine/engine.h"
 
+#include <deque>
+
+#include "common/base/lost_rows.h"
+#include "common/column/reshape.h"
 #include "common/plan/fingerprint.h"
 #include "common/plan/print.h"
 #include "common/rpc/log.h"
@@ -7,6 +11,8 @@
 #include "common/settings/settings.h"
 #include "master/engine/admission.h"
 #include "master/engine/attempt.h"
+#include "master/engine/cache_keeper.h"
+#include "master/engine/cache_records.h"
 #include "master/engine/prepare.h"
 #include "master/stages/explain.h"
 
@@ -14,25 +20,56 @@ namespace hearth {
 namespace {
 
 constexpr ErrorClass kWorkerLost{"WORKER_LOST", "08006", ErrorKind::kExecution};
-constexpr int kMaxAttempts = 4;
+// A query may lose each worker once, and fail so many more times.
+constexpr int kSpareAttempts = 3;
+// At least what the first response to a client holds, so that a query that has sent nothing can always start again.
+constexpr size_t kFirstRowsBytes = 2 << 20;
 
-Status WorkerLost(const Status& cause, std::string_view consequence) {
-  return SqlError(kWorkerLost, "{} {}", DetailsOf(cause).message, consequence);
+bool AnotherAttemptMayCure(const Status& status) {
+  return HasClass(status, kPeerUnreachable) || HasClass(status, kCorruptBatch) || HasClass(status, kCachedRowsLost);
+}
+
+Status GiveUp(const Status& cause, std::string_view reason) {
+  if (!HasClass(cause, kPeerUnreachable)) return AppendToMessage(cause, absl::StrCat(" ", reason));
+  return SqlError(kWorkerLost, "{} {}", DetailsOf(cause).message, reason);
+}
+
+// Stops at the end, or once it has so many bytes.
+Status ReadRows(ResultStream& stream, size_t enough_bytes, std::deque<Batch>& batches) {
+  for (size_t bytes = 0; bytes < enough_bytes; bytes += FlatBytes(batches.back())) {
+    HEARTH_ASSIGN_OR_RETURN(std::optional<Batch> batch, stream.Next());
+    if (!batch) break;
+    batches.push_back(*std::move(batch));
+  }
+  return OkStatus();
 }
 
 // Once rows have been handed out, a query cannot start again.
 class FinalResult : public ResultStream {
  public:
-  explicit FinalResult(std::unique_ptr<Attempt> attempt) : attempt_(std::move(attempt)) {}
+  FinalResult(std::deque<Batch> first, std::unique_ptr<Attempt> attempt)
+      : first_(std::move(first)), attempt_(std::move(attempt)) {}
 
   StatusOr<std::optional<Batch>> Next() override {
+    if (!first_.empty()) {
+      Batch batch = std::move(first_.front());
+      first_.pop_front();
+      return batch;
+    }
     StatusOr<std::optional<Batch>> batch = attempt_->Next();
-    if (batch.ok() || !HasClass(batch.status(), kPeerUnreachable)) return batch;
-    return WorkerLost(batch.status(), "The query's rows were already being sent, so it was not run again.");
+    if (batch.ok() || !AnotherAttemptMayCure(batch.status())) return batch;
+    return GiveUp(batch.status(), "The query's rows were already being sent, so it was not run again.");
   }
 
  private:
+  std::deque<Batch> first_;
   const std::unique_ptr<Attempt> attempt_;
+};
+
+struct ExecuteOptions {
+  bool measure = false;
+  bool repeatable = true;
+  size_t result_bytes = 0;  // An attempt succeeds only once it has delivered so much, or all.
 };
 
 // An attempt whose last stage has finished.
@@ -41,6 +78,7 @@ struct Execution {
   std::unique_ptr<Attempt> attempt;
   std::unique_ptr<StageGraph> graph;
   const StageReport* report = nullptr;
+  std::deque<Batch> first_rows;
 };
 
 void RecordWhatRuns(const PlanPtr& plan, const QueryContext& context) {
@@ -62,16 +100,24 @@ std::string Section(std::string_view title, std::string_view body) {
 struct Engine::State {
   State(const RpcSecurity& security, absl::Duration worker_timeout)
       : cluster(security, worker_timeout), caches([this] { return cluster.PollWorkers().caches; }) {}
+  ~State() { cluster.LeaveCaches(); }
 
-  // Starts afresh on the survivors whenever `work` loses a worker.
-  Status Retrying(int max_attempts, const std::function<Status()>& work) try {
+  // Starts afresh on the survivors whenever `work` loses a worker or rows.
+  Status Retrying(bool repeatable, const std::function<Status()>& work) try {
+    int most_attempts = 0;
     for (int attempts = 1;; ++attempts) {
       const Status status = work();
-      if (status.ok() || !HasClass(status, kPeerUnreachable)) return status;
-      cluster.PollWorkers();
-      if (max_attempts == 1) return WorkerLost(status, "This write cannot safely be repeated.");
-      if (attempts == max_attempts)
-        return WorkerLost(status, absl::StrCat("The query was tried ", attempts, " times."));
+      if (status.ok() || !AnotherAttemptMayCure(status)) return status;
+      const Cluster::Poll poll = keeper.Audit();
+      if (attempts == 1) most_attempts = std::ranges::count_if(poll.workers, &WorkerInfo::alive) + 1 + kSpareAttempts;
+      if (!repeatable) return GiveUp(status, "This write cannot safely be repeated.");
+      if (attempts == most_attempts) return GiveUp(status, absl::StrCat("The query was tried ", attempts, " times."));
+      // A worker that only its peers cannot reach would spoil every attempt.
+      if (attempts > 1 && !poll.complaints.empty()) {
+        const auto worst =
+            std::ranges::max_element(poll.complaints, {}, [](const auto& entry) { return entry.second; });
+        cluster.Expel(worst->first, "other workers cannot reach it");
+      }
       LogWarning("Running a query again. ", DetailsOf(status).message);
     }
   } catch (...) {
@@ -79,11 +125,12 @@ struct Engine::State {
   }
 
   StatusOr<Execution> Execute(const PlanPtr& plan, const QueryContext& context, const StageOutput& output,
-                              bool measure = false, int max_attempts = kMaxAttempts) {
+                              const ExecuteOptions& options) {
+    const bool measure = options.measure;
     Execution done;
     RecordWhatRuns(plan, context);
     HEARTH_ASSIGN_OR_RETURN(const Admission::Ticket ticket, admission.Enter(context, cluster.Live()));
-    HEARTH_RETURN_IF_ERROR(Retrying(max_attempts, [&]() -> Status {
+    HEARTH_RETURN_IF_ERROR(Retrying(options.repeatable, [&]() -> Status {
       HEARTH_ASSIGN_OR_RETURN(PreparedQuery query, preparer.Prepare(plan, context));
       query.options.describe = measure;
       Execution run{query.plan, Attempt::Make(cluster, std::move(query.members), context.eval, context.cancellation,
@@ -94,6 +141,7 @@ struct Engine::State {
                               planner.Distribute(query.plan, std::holds_alternative<WriteJob>(output)));
       HEARTH_ASSIGN_OR_RETURN(run.report, run.attempt->Await(run.graph->Submit(last, output).stage));
       run.attempt->RecordSuccess(*run.graph);
+      HEARTH_RETURN_IF_ERROR(ReadRows(*run.attempt, options.result_bytes, run.first_rows));
       done = std::move(run);
       return OkStatus();
     }));
@@ -102,7 +150,7 @@ struct Engine::State {
 
   StatusOr<std::string> ExplainByRunning(const PlanPtr& plan, const QueryContext& context) {
     const absl::Time start = absl::Now();
-    HEARTH_ASSIGN_OR_RETURN(const Execution run, Execute(plan, context, HoldRows{}, /*measure=*/true));
+    HEARTH_ASSIGN_OR_RETURN(const Execution run, Execute(plan, context, HoldRows{}, {.measure = true}));
     const absl::Duration elapsed = absl::Trunc(absl::Now() - start, absl::Microseconds(100));
     std::vector<const StageReport*> reports;
     for (const Stage& stage : run.graph->stages()) {
@@ -116,6 +164,8 @@ struct Engine::State {
   Admission admission;
   Cluster cluster;
   CacheManager caches;
+  CacheRecords records{cluster};
+  CacheKeeper keeper{cluster, caches};
   Preparer preparer{cluster, caches};
 };
 
@@ -125,6 +175,7 @@ Engine::~Engine() = default;
 
 grpc::Service* Engine::service() { return state_->cluster.service(); }
 CacheManager& Engine::caches() { return state_->caches; }
+CacheRecords& Engine::cache_records() { return state_->records; }
 History& Engine::history() { return state_->history; }
 std::vector<WorkerInfo> Engine::Workers() { return state_->cluster.PollWorkers().workers; }
 
@@ -134,30 +185,28 @@ Status Engine::AddLocalWorker(std::shared_ptr<grpc::Channel> channel) {
 
 int Engine::cores() const {
   int cores = 0;
-  for (const auto& [id, member] : state_->cluster.Live()) cores += member->cores;
+  for (const auto& [id, member] : state_->cluster.Live()) cores += member->draining ? 0 : member->cores;
   return std::max(cores, 1);
 }
 
 StatusOr<std::unique_ptr<ResultStream>> Engine::Run(const PlanPtr& plan, const QueryContext& context) {
-  HEARTH_ASSIGN_OR_RETURN(Execution run, state_->Execute(plan, context, ReturnRows{}));
-  return std::make_unique<FinalResult>(std::move(run.attempt));
+  HEARTH_ASSIGN_OR_RETURN(Execution run,
+                          state_->Execute(plan, context, ReturnRows{}, {.result_bytes = kFirstRowsBytes}));
+  return std::make_unique<FinalResult>(std::move(run.first_rows), std::move(run.attempt));
 }
 
 StatusOr<std::vector<Batch>> Engine::Collect(const PlanPtr& plan, const QueryContext& context) {
-  HEARTH_ASSIGN_OR_RETURN(const std::unique_ptr<ResultStream> stream, Run(plan, context));
-  std::vector<Batch> batches;
-  while (true) {
-    HEARTH_ASSIGN_OR_RETURN(std::optional<Batch> batch, stream->Next());
-    if (!batch) return batches;
-    batches.push_back(*std::move(batch));
-  }
+  HEARTH_ASSIGN_OR_RETURN(const Execution run,
+                          state_->Execute(plan, context, ReturnRows{}, {.result_bytes = SIZE_MAX}));
+  return std::vector<Batch>(run.first_rows.begin(), run.first_rows.end());
 }
 
 Status Engine::Write(const PlanPtr& plan, const WriteRequest& request, const QueryContext& context) {
   HEARTH_ASSIGN_OR_RETURN(const auto write, BeginWrite(request, {context.settings, context.eval, cores()}));
   if (!write) return OkStatus();
-  HEARTH_ASSIGN_OR_RETURN(const Execution run, state_->Execute(plan, context, write->job(), /*measure=*/false,
-                                                               write->retriable() ? kMaxAttempts : 1));
+  const std::shared_ptr<void> unrecorded = state_->records.Suspend(write->Locations());
+  HEARTH_ASSIGN_OR_RETURN(const Execution run,
+                          state_->Execute(plan, context, write->job(), {.repeatable = write->retriable()}));
   std::vector<std::string> receipts;
   for (const auto& [worker, task] : *run.report) receipts.append_range(task.receipts);
   if (receipts.empty()) {
@@ -193,7 +242,7 @@ StatusOr<std::string> Engine::Explain(const PlanPtr& plan, ExplainMode mode, con
 
 Status Engine::FillCaches(const PlanPtr& plan, const QueryContext& context) {
   HEARTH_ASSIGN_OR_RETURN(const Admission::Ticket ticket, state_->admission.Enter(context, state_->cluster.Live()));
-  return state_->Retrying(kMaxAttempts, [&] {
+  return state_->Retrying(/*repeatable=*/true, [&] {
     return state_->preparer.Fill(state_->caches.UseCaches(plan, context.eval).caches, context).status();
   });
 }

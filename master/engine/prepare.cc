@@ -3,44 +3,54 @@
 #include <algorithm>
 #include <set>
 
+#include "absl/time/clock.h"
 #include "common/plan/walk.h"
 #include "common/rpc/log.h"
 #include "common/rpc/rpc.h"
 #include "master/engine/attempt.h"
+#include "master/engine/cache_mover.h"
 #include "master/optimizer/optimizer.h"
 
 namespace hearth {
 namespace {
 
+using Copy = CacheContents::Copy;
 using Part = CacheContents::Part;
 
 // Smaller tables of one partition share a worker, where they join with no exchange.
 constexpr double kSmallCacheBytes = 16 << 20;
 
-std::optional<WorkerId> LiveHolder(const Part& part, const Members& members) {
-  const auto found = std::ranges::find_if(part.holders, [&](WorkerId worker) { return members.contains(worker); });
-  return found == part.holders.end() ? std::nullopt : std::optional(*found);
+// Null if there is none.
+const Copy* LiveCopy(const Part& part, const Members& members) {
+  const auto found = std::ranges::find_if(part.copies, [&](const Copy& copy) { return members.contains(copy.worker); });
+  return found == part.copies.end() ? nullptr : &*found;
 }
 
-std::vector<int32_t> PartitionsOf(const Part& part) {
-  std::vector<int32_t> partitions;
-  for (const CachedPartitionReport& report : part.partitions) partitions.push_back(report.partition);
-  return partitions;
+bool IsWhole(const CacheContents& contents, const Members& members) {
+  return std::ranges::all_of(contents.parts, [&](const Part& part) { return LiveCopy(part, members) != nullptr; });
 }
 
 // Absent if some of the rows are lost.
 std::optional<CacheLayout> LayoutOf(const CacheContents& contents, const Members& members) {
-  CacheLayout layout{
-      .generation = contents.generation, .partitions = contents.partitions, .key_fields = contents.key_fields};
+  CacheLayout layout{.generation = contents.generation, .partitions = contents.partitions};
   WorkerIds readers;
+  std::map<WorkerId, std::vector<std::pair<int32_t, int32_t>>> ids_and_slots;
   for (const Part& part : contents.parts) {
-    const std::optional<WorkerId> holder = LiveHolder(part, members);
-    if (!holder) return std::nullopt;
-    readers.push_back(*holder);
-    layout.partitions_on[*holder].append_range(PartitionsOf(part));
+    const Copy* copy = LiveCopy(part, members);
+    if (!copy) return std::nullopt;
+    readers.push_back(copy->worker);
+    auto& held = ids_and_slots[copy->worker];
+    for (size_t i = 0; i < copy->slots.size(); ++i) held.emplace_back(part.partitions[i].partition, copy->slots[i]);
   }
-  for (auto& [worker, partitions] : layout.partitions_on) std::ranges::sort(partitions);
-  for (const int part : contents.part_of_bucket) layout.bucket_owners.push_back(readers[part]);
+  for (auto& [worker, held] : ids_and_slots) {
+    std::ranges::sort(held);
+    std::vector<int32_t>& slots = layout.partitions_on[worker];
+    for (const auto& [id, slot] : held) slots.push_back(slot);
+  }
+  if (layout.partitions_on.size() > 1) {
+    layout.key_fields = contents.key_fields;
+    for (const int part : contents.part_of_bucket) layout.bucket_owners.push_back(readers[part]);
+  }
   if (layout.partitions_on.empty() && !members.empty()) layout.partitions_on[members.begin()->first];
   return layout;
 }
@@ -85,58 +95,75 @@ CacheRows OutputFor(const CacheEntry& entry, int64_t generation) {
           entry.level.use_memory};
 }
 
-// Copies each part to the next workers in turn, as many as the storage level asks for and the cluster has.
-Status Replicate(const CacheEntry& entry, int64_t generation, const WorkerIds& workers, StageGraph& graph,
-                 StageRunner& runner, std::vector<Part>& parts) {
-  const size_t copies = std::min<size_t>(std::max(entry.level.replication, 1), workers.size());
-  if (copies == 1 || parts.empty()) return OkStatus();
-  Leaf originals;
-  WorkerIds sources;
-  for (const Part& part : parts) {
-    sources.push_back(part.holders[0]);
-    originals.inputs[part.holders[0]] = CacheRead{entry.id, generation, PartitionsOf(part)};
-  }
-  CacheScan scan{.cache = entry.id, .fields = AllFields(entry.plan->output.size()), .output = entry.plan->output};
-
-  scan.input = graph.AddLeaf(std::move(originals));
-  const StageRows rows = graph.Hold({MakePlan(std::move(scan)), sources});
-
-  for (size_t distance = 1; distance < copies; ++distance) {
-    std::map<WorkerId, WorkerId> targets;
-    for (Part& part : parts) {
-      const size_t position = std::ranges::find(workers, part.holders[0]) - workers.begin();
-      part.holders.push_back(targets[part.holders[0]] = workers[(position + distance) % workers.size()]);
-    }
-    const StageRows copy = graph.Submit(graph.Move(rows, targets), OutputFor(entry, generation));
-    HEARTH_RETURN_IF_ERROR(runner.Await(copy.stage).status());
-  }
-  return OkStatus();
+Part PartOn(WorkerId worker, std::vector<CachedPartitionReport> partitions, int64_t generation, Cluster& cluster) {
+  std::vector<int32_t> slots;
+  for (const CachedPartitionReport& partition : partitions) slots.push_back(partition.slot);
+  return {std::move(partitions), {{worker, slots, cluster.HoldCopy(worker, generation, slots)}}};
 }
 
-std::vector<Part> PartsOf(const StageReport& report, bool keep_empty) {
+// In the order of their ids.
+std::vector<Part> PartForEachPartition(const StageReport& report, int64_t generation, Cluster& cluster) {
   std::vector<Part> parts;
   for (const auto& [worker, task] : report) {
-    if (keep_empty || !task.cached.partitions.empty()) parts.push_back({{worker}, task.cached.partitions});
+    for (const CachedPartitionReport& made : task.cached.partitions)
+      parts.push_back(PartOn(worker, {made}, generation, cluster));
   }
+  std::ranges::stable_sort(parts, {}, [](const Part& part) { return part.partitions[0].partition; });
   return parts;
 }
 
-bool HaveDistinctPartitions(const std::vector<Part>& parts) {
-  std::set<int32_t> seen;
-  for (const Part& part : parts) {
-    if (!std::ranges::all_of(PartitionsOf(part), [&](int32_t id) { return seen.insert(id).second; })) return false;
+// The keys by whose hash the plan's rows have their partitions, if they do. Its `owners` are left empty.
+std::optional<HashLayout> PartitionKeys(const PlanPtr& plan) {
+  if (const auto* how = plan->As<Repartition>(); how && how->kind == Repartition::Kind::kHash) {
+    Exprs keys;
+    for (const SortKey& key : how->keys) keys.push_back(key.expr);
+    return LayoutOn(keys, {});
   }
-  return true;
+  const auto* sort = plan->As<Sort>();
+  const auto* project = plan->As<Project>();
+  if (!project && !plan->As<Filter>() && (!sort || sort->global)) return std::nullopt;
+  std::optional<HashLayout> layout = PartitionKeys(plan->input());
+  if (!layout || !project) return layout;
+  for (const NamedExpr& column : project->columns) layout->AddAlias(*column.expr, column.attribute.id);
+  return layout;
 }
 
-// Leaves `contents` without keys unless the cache has a field for each.
-void RecordHashLayout(const Fragment& fragment, CacheContents& contents) {
-  if (!fragment.hash || fragment.on_one_worker()) return;
-  std::vector<std::vector<int>> key_fields = fragment.hash->FieldsIn(fragment.plan->output);
-  if (std::ranges::any_of(key_fields, &std::vector<int>::empty)) return;
-  contents.key_fields = std::move(key_fields);
-  for (const WorkerId owner : fragment.hash->owners) {
-    contents.part_of_bucket.push_back(std::ranges::find(fragment.workers, owner) - fragment.workers.begin());
+// Empty unless the columns include each key.
+std::vector<std::vector<int>> KeyFields(const std::optional<HashLayout>& layout, const Attributes& columns) {
+  if (!layout) return {};
+  std::vector<std::vector<int>> fields = layout->FieldsIn(columns);
+  if (std::ranges::any_of(fields, &std::vector<int>::empty)) return {};
+  return fields;
+}
+
+// Cuts what the tasks of `last`, the end of `plan`, have made into parts, as small as the hash layout allows.
+void RecordParts(const PlanPtr& plan, const Fragment& last, const StageReport& report, Cluster& cluster,
+                 CacheContents& contents) {
+  const int64_t generation = contents.generation;
+  contents.key_fields = KeyFields(PartitionKeys(plan), plan->output);
+  if (!contents.key_fields.empty() && (last.hash || last.on_one_worker())) {
+    contents.part_of_bucket = AllFields(last.partitions);
+    contents.parts.resize(last.partitions);
+    for (Part& part : PartForEachPartition(report, generation, cluster)) {
+      const int32_t bucket = part.partitions[0].partition;
+      contents.parts.at(bucket) = std::move(part);
+    }
+    for (int32_t bucket = 0; bucket < last.partitions; ++bucket) {
+      if (!contents.parts[bucket].copies.empty()) continue;
+      const WorkerId owner = last.on_one_worker() ? last.workers[0] : last.hash->owners.at(bucket);
+      contents.parts[bucket] = PartOn(owner, {}, generation, cluster);
+    }
+    return;
+  }
+  contents.key_fields = KeyFields(last.on_one_worker() ? std::nullopt : last.hash, last.plan->output);
+  if (contents.key_fields.empty()) {
+    contents.parts = PartForEachPartition(report, generation, cluster);
+    return;
+  }
+  for (const auto& [worker, task] : report)
+    contents.parts.push_back(PartOn(worker, task.cached.partitions, generation, cluster));
+  for (const WorkerId owner : last.hash->owners) {
+    contents.part_of_bucket.push_back(std::ranges::find(last.workers, owner) - last.workers.begin());
   }
 }
 
@@ -153,7 +180,9 @@ std::vector<CachedColumnReport> MergeColumns(const StageReport& report, size_t c
 StatusOr<PreparedQuery> Preparer::Prepare(const PlanPtr& plan, const QueryContext& context, const CacheEntry* filling) {
   const PlanWithCaches cached = caches_.UseCaches(plan, context.eval, filling);
   HEARTH_ASSIGN_OR_RETURN(std::vector<CacheContentsPtr> snapshots, Fill(cached.caches, context));
-  HEARTH_ASSIGN_OR_RETURN(Members members, cluster_.AwaitLive(context.cancellation));
+  std::set<WorkerId> holders;
+  for (const CacheContentsPtr& snapshot : snapshots) holders.merge(snapshot->Holders());
+  HEARTH_ASSIGN_OR_RETURN(Members members, cluster_.AwaitLive(context.cancellation, holders));
   PreparedQuery query = OnWorkers(std::move(members));
   for (size_t i = 0; i < snapshots.size(); ++i) {
     std::optional<CacheLayout> layout = LayoutOf(*snapshots[i], query.members);
@@ -182,10 +211,7 @@ StatusOr<PreparedQuery> Preparer::Preview(const PlanPtr& plan, const QueryContex
 
 StatusOr<std::vector<CacheContentsPtr>> Preparer::Fill(const std::vector<std::shared_ptr<CacheEntry>>& caches,
                                                        const QueryContext& context) {
-  const auto is_whole = [&](const CacheContents& contents) {
-    const Members live = cluster_.Live();
-    return std::ranges::all_of(contents.parts, [&](const Part& part) { return LiveHolder(part, live).has_value(); });
-  };
+  const auto is_whole = [&](const CacheContents& contents) { return IsWhole(contents, cluster_.Live()); };
   std::vector<CacheContentsPtr> snapshots;
   for (const auto& entry : caches) {
     const auto fill = [&](const CacheContentsPtr& damaged) { return FillOrRepair(*entry, damaged, context); };
@@ -196,12 +222,19 @@ StatusOr<std::vector<CacheContentsPtr>> Preparer::Fill(const std::vector<std::sh
 
 StatusOr<CacheContentsPtr> Preparer::FillOrRepair(const CacheEntry& entry, const CacheContentsPtr& damaged,
                                                   const QueryContext& reader) {
-  if (damaged && damaged->recipe) {
+  // After a restart, the missing rows may be with a worker that is about to come back.
+  for (bool waits = damaged != nullptr; waits;) {
+    waits = cluster_.ExpectsWorkers();
+    if (IsWhole(*damaged, cluster_.Live())) return damaged;
+    HEARTH_RETURN_IF_ERROR(reader.cancellation.Check());
+    if (waits) absl::SleepFor(absl::Milliseconds(20));
+  }
+  if (damaged && damaged->recipe_cores) {
     HEARTH_ASSIGN_OR_RETURN(CacheContentsPtr repaired, Repair(entry, *damaged, reader));
     if (repaired) return repaired;
   }
   if (damaged) {
-    LogWarning("Part of cache ", entry.id, entry.name.empty() ? "" : " of ", entry.name,
+    LogWarning("Part of ", entry.label(),
                " was lost and cannot be made again alone, so the cache takes a new snapshot.");
   }
   EvalContext eval = entry.eval;
@@ -217,10 +250,7 @@ StatusOr<CacheContentsPtr> Preparer::FillWhole(const CacheEntry& entry, const Qu
   }
   auto contents = std::make_shared<CacheContents>(cluster_.NewId());
   contents->filled_at = absl::FromUnixMicros(context.eval.now_micros);
-  contents->lease =
-      std::shared_ptr<void>(nullptr, [&cluster = cluster_, cache = entry.id, generation = contents->generation](void*) {
-        cluster.ReleaseCache(cache, generation);
-      });
+  contents->lease = cluster_.HoldGeneration(contents->generation);
 
   const std::unique_ptr<Attempt> attempt =
       Attempt::Make(cluster_, query.members, context.eval, context.cancellation, RunRecorder(context.record, entry.id));
@@ -233,18 +263,25 @@ StatusOr<CacheContentsPtr> Preparer::FillWhole(const CacheEntry& entry, const Qu
   attempt->RecordSuccess(graph);
 
   contents->partitions = last.partitions;
-  RecordHashLayout(last, *contents);
-  contents->parts = PartsOf(*report, /*keep_empty=*/!contents->key_fields.empty());
+  RecordParts(query.plan, last, *report, cluster_, *contents);
+  contents->spread_over = Staying(query.members);
   contents->columns = MergeColumns(*report, entry.plan->output.size());
   contents->statistics = std::make_shared<const Statistics>(StatisticsOfContents(*contents));
-  if (IsRepeatableByPartition(query.plan) && planner.source_versions()[0]) {
-    contents->recipe = {query.plan, query.cores, *planner.source_versions()[0]};
+  if (query.snapshots.empty()) {
+    contents->source_versions.emplace();
+    for (const auto& version : planner.source_versions()) {
+      if (version) contents->source_versions->push_back(*version);
+    }
   }
-  // A copy would overwrite the partition of that number which its new worker already has.
-  if (HaveDistinctPartitions(contents->parts)) {
-    HEARTH_RETURN_IF_ERROR(
-        Replicate(entry, contents->generation, query.options.workers, graph, *attempt, contents->parts));
-  }
+  if (IsRepeatableByPartition(query.plan) && planner.source_versions()[0]) contents->recipe_cores = query.cores;
+  if (entry.level.replication <= 1) return contents;
+
+  WorkerIds homes;
+  for (const Part& part : contents->parts) homes.push_back(part.copies[0].worker);
+  // If this fails the rows are whole nonetheless, and CacheKeeper makes the replicas later.
+  StatusOr<CacheContents> replicated =
+      MoveParts(cluster_, query.members, entry, *contents, homes, context.cancellation);
+  if (replicated.ok()) *contents = *std::move(replicated);
   return contents;
 }
 
@@ -254,29 +291,38 @@ StatusOr<CacheContentsPtr> Preparer::Repair(const CacheEntry& entry, CacheConten
   PreparedQuery query = OnWorkers(std::move(members));
   query.options.home = EmptiestWorker(query.members);
   std::vector<int32_t>& lost = query.options.only_partitions.emplace();
-  std::erase_if(contents.parts, [&](const Part& part) {
-    if (LiveHolder(part, query.members)) return false;
-    lost.append_range(PartitionsOf(part));
-    return true;
-  });
+  const Members live = cluster_.Live();
+  std::vector<Part*> lost_parts;
+  for (Part& part : contents.parts) {
+    if (LiveCopy(part, live)) continue;
+    lost.push_back(part.partitions[0].partition);
+    lost_parts.push_back(&part);
+  }
 
   EvalContext eval = entry.eval;
   eval.now_micros = absl::ToUnixMicros(contents.filled_at);
+  HEARTH_ASSIGN_OR_RETURN(const PlanPtr plan,
+                          OptimizeOver({entry.plan}, {}, {entry.settings, eval, reader.cancellation}));
+  if (!IsRepeatableByPartition(plan) || !contents.source_versions) return nullptr;
   const std::unique_ptr<Attempt> attempt =
       Attempt::Make(cluster_, query.members, eval, reader.cancellation, RunRecorder(reader.record, entry.id));
   StageGraph graph(attempt.get());
-  StagePlanner planner(graph, {entry.settings, eval, contents.recipe->cores}, query.options);
-  HEARTH_ASSIGN_OR_RETURN(const Fragment last, planner.Distribute(contents.recipe->plan, /*observed=*/true));
-  if (planner.source_versions()[0] != contents.recipe->source_version) return nullptr;
+  StagePlanner planner(graph, {entry.settings, eval, *contents.recipe_cores}, query.options);
+  HEARTH_ASSIGN_OR_RETURN(const Fragment last, planner.Distribute(plan, /*observed=*/true));
+  if (planner.source_versions()[0] != contents.source_versions->at(0)) return nullptr;
   HEARTH_ASSIGN_OR_RETURN(const StageReport* report,
                           attempt->Await(graph.Submit(last, OutputFor(entry, contents.generation)).stage));
 
   attempt->RecordSuccess(graph);
 
-  std::vector<Part> parts = PartsOf(*report, /*keep_empty=*/false);
-  HEARTH_RETURN_IF_ERROR(Replicate(entry, contents.generation, query.options.workers, graph, *attempt, parts));
-  contents.parts.append_range(parts);
-  LogInfo("Rebuilt ", lost.size(), " of the ", contents.partitions, " partitions of cache ", entry.id, ".");
+  std::vector<Part> made = PartForEachPartition(*report, contents.generation, cluster_);
+  const auto same_rows = [](const Part& part, const Part* former) {
+    return part.partitions[0].partition == former->partitions[0].partition &&
+           part.partitions[0].rows == former->partitions[0].rows;
+  };
+  if (!std::ranges::equal(made, lost_parts, same_rows)) return nullptr;
+  for (size_t i = 0; i < made.size(); ++i) *lost_parts[i] = std::move(made[i]);
+  LogInfo("Rebuilt ", lost.size(), " of the ", contents.partitions, " partitions of ", entry.label(), ".");
   return std::make_shared<const CacheContents>(std::move(contents));
 }
 

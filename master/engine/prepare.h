@@ -33,7 +33,7 @@ class Preparer {
   StatusOr<CacheContentsPtr> FillOrRepair(const CacheEntry& entry, const CacheContentsPtr& damaged,
                                           const QueryContext& reader);
   StatusOr<CacheContentsPtr> FillWhole(const CacheEntry& entry, const QueryContext& context);
-  // Null if the source has changed.
+  // Null if the lost rows cannot be made again as they were.
   StatusOr<CacheContentsPtr> Repair(const CacheEntry& entry, CacheContents contents, const QueryContext& reader);
   WorkerId EmptiestWorker(const Members& members);
 

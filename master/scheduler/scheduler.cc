@@ -20,9 +20,7 @@ void Scheduler::On(const StageSubmitted& event) {
 }
 
 void Scheduler::On(const TaskFinished& event) {
-  if (running_.erase(event.task) == 0) return;
-  if (std::ranges::contains(running_, event.task.stage, &TaskId::stage)) return;
-  finished_.insert(event.task.stage);
+  if (running_.erase(event.task) == 0 || --unfinished_tasks_[event.task.stage] > 0) return;
   actions_.emplace_back(FinishStage{event.task.stage});
   LaunchReadyStages();
 }
@@ -39,13 +37,16 @@ void Scheduler::On(const WorkerLost& event) {
 void Scheduler::On(const QueryAborted& event) { Fail(event.error); }
 
 void Scheduler::LaunchReadyStages() {
-  std::erase_if(waiting_, [this](const StageSubmitted& stage) {
-    if (!std::ranges::all_of(stage.dependencies, [this](int32_t needed) { return finished_.contains(needed); })) {
-      return false;
-    }
+  const auto has_finished = [this](int32_t stage) {
+    return unfinished_tasks_.contains(stage) && unfinished_tasks_.at(stage) == 0;
+  };
+  std::erase_if(waiting_, [&](const StageSubmitted& stage) {
+    if (!std::ranges::all_of(stage.dependencies, has_finished)) return false;
+    unfinished_tasks_[stage.stage] = stage.workers.size();
     for (const WorkerId worker : stage.workers) {
-      running_.insert({stage.stage, worker});
-      actions_.emplace_back(LaunchTask{{stage.stage, worker}});
+      const TaskId task{stage.stage, worker, attempt_};
+      running_.insert(task);
+      actions_.emplace_back(LaunchTask{task});
     }
     return true;
   });
@@ -53,7 +54,9 @@ void Scheduler::LaunchReadyStages() {
 
 void Scheduler::Fail(const absl::Status& error) {
   failed_ = true;
-  for (const TaskId& task : running_) actions_.emplace_back(CancelTask{task});
+  std::vector<TaskId> tasks(running_.begin(), running_.end());
+  std::ranges::sort(tasks);
+  for (const TaskId& task : tasks) actions_.emplace_back(CancelTask{task});
   actions_.emplace_back(FailAttempt{error});
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <set>
 #include <variant>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 
 namespace hearth::scheduling {
@@ -15,7 +15,13 @@ using WorkerId = int64_t;
 struct TaskId {
   int32_t stage = 0;
   WorkerId worker = 0;
+  int64_t attempt = 0;
+
   auto operator<=>(const TaskId&) const = default;
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, const TaskId& task) {
+    return Hash::combine(std::move(hash), task.stage, task.worker, task.attempt);
+  }
 };
 
 struct StageSubmitted {
@@ -62,6 +68,9 @@ using Action = std::variant<LaunchTask, CancelTask, FinishStage, FailAttempt>;
 // Decides and never acts: no socket, lock or clock. Used by one thread.
 class Scheduler {
  public:
+  // Reports about tasks of any other attempt are ignored.
+  explicit Scheduler(int64_t attempt = 0) : attempt_(attempt) {}
+
   // The same events in the same order always give the same actions. After FailAttempt there are no more.
   [[nodiscard]] std::vector<Action> Handle(const Event& event);
 
@@ -74,11 +83,12 @@ class Scheduler {
   void LaunchReadyStages();
   void Fail(const absl::Status& error);
 
+  int64_t attempt_;
   std::vector<StageSubmitted> waiting_;
-  std::set<TaskId> running_;
-  std::set<int32_t> finished_;
-  std::set<WorkerId> used_;
-  std::map<WorkerId, absl::Status> lost_;
+  absl::flat_hash_set<TaskId> running_;
+  absl::flat_hash_map<int32_t, size_t> unfinished_tasks_;  // Of each stage that has been launched.
+  absl::flat_hash_set<WorkerId> used_;
+  absl::flat_hash_map<WorkerId, absl::Status> lost_;
   bool failed_ = false;
   std::vector<Action> actions_;
 };

@@ -10,6 +10,7 @@
 #include "master/cache/cache_manager.h"
 #include "master/catalog/metastore.h"
 #include "master/history/history.h"
+#include "master/session/cache_adoption.h"
 #include "master/session/resolver.h"
 #include "master/session/results.h"
 #include "master/session/statements.h"
@@ -171,6 +172,7 @@ Status Request::Persist(const ast::RelationPtr& relation, StorageLevel level, st
   for (const auto& [key, created_micros] : resolver.read()) {
     if (const TablePtr table = session_->metastore().Find(key); table && table->is_view()) table->view.cached.Add(plan);
   }
+  RecordCache(*this, *relation, plan);
   return OkStatus();
 }
 

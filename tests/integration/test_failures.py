@@ -4,7 +4,6 @@ import contextlib
 import os
 import signal
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,17 +11,11 @@ from pyspark import StorageLevel
 from support import fails, one, rows, write
 
 from tests.harness.cluster import BIN, open_session
+from tests.harness.fleet import wait_until
 from tests.integration.test_daemons import lone_master
 
 # Long enough to be cancelled, on any machine.
 LONG = "SELECT max(id % 7) FROM range(0, 40000000000, 1, 4)"
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def live(cluster, field):
@@ -71,7 +64,7 @@ def test_a_lost_part_of_a_changed_source_starts_a_new_snapshot(start_cluster, co
     assert numbers.count() == 60
     for index in range(6):
         write(tmp_path / f"{index}.csv", "1\n")
-    os.kill(live(cluster, "pid")[0], signal.SIGTERM)
+    os.kill(live(cluster, "pid")[0], signal.SIGKILL)
     wait_until(lambda: len(live(cluster, "pid")) == 1)
     assert rows(numbers) == [(1,)] * 6
 
@@ -163,3 +156,56 @@ def test_a_worker_with_the_wrong_token_gets_no_work(tmp_path):
         with fails("NO_WORKERS"):
             spark.range(3).collect()
         spark.stop()
+
+
+def test_cached_rows_that_come_back_damaged_from_disk_are_read_again(daemons, tmp_path):
+    daemons.start_master()
+    workers = daemons.add_workers(3)
+    spark = daemons.session()
+    numbers = numbers_in_files(spark, tmp_path / "in").persist(StorageLevel.DISK_ONLY)
+    assert numbers.count() == 60
+    for index in range(6):
+        swap_unnoticed(tmp_path / f"in/{index}.csv", "99\n" * 10)
+    assert workers[1].damage_disk() > 0
+    assert rows(numbers.selectExpr("count(*)", "count_if(n = 99)")) == [(60, 20)]
+    assert "came back damaged" in daemons.master.log() and "Lost worker" not in daemons.master.log()
+
+
+def test_a_full_spill_disk_is_named_and_the_worker_lives(daemons):
+    daemons.start_master()
+    (worker,) = daemons.add_workers(1, "--memory", "48m")
+    spark = daemons.session()
+    kept = spark.range(1000).cache()
+    assert kept.count() == 1000
+    sort = "SELECT id FROM range(900000) ORDER BY repeat(string(id % 1000), 30), id LIMIT 1 OFFSET 899999"
+    worker.fill_disk()
+    for statement in [sort, "CACHE TABLE t OPTIONS (storageLevel 'DISK_ONLY') AS SELECT id FROM range(99)"]:
+        with fails("SPILL_FAILED") as failure:
+            spark.sql(statement).collect()
+        assert str(worker.spill_dir) in str(failure.value)
+    assert kept.count() == 1000
+    worker.fill_disk(False)
+    assert one(spark.sql(sort)) == 899_999
+
+
+def test_damaged_spills_and_results_never_reach_the_client(daemons):
+    daemons.start_master()
+    (worker,) = daemons.add_workers(1, "--memory", "32m")
+    query = "SELECT id, repeat(string(id % 10), 8000) AS text FROM range(12000)"
+    received = daemons.session().sql(query).toLocalIterator()
+    next(received)
+    assert worker.damage_disk() > 0
+    with fails("CORRUPT_BATCH"):
+        assert all(row.text == str(row.id % 10) * 8000 for row in received)
+
+
+def test_one_shuffle_partition_spills_a_build_side_of_four_times_the_budget(daemons):
+    daemons.start_master()
+    daemons.add_workers(2, "--memory", "32m")
+    spark = daemons.session()
+    spark.conf.set("spark.sql.shuffle.partitions", 1)
+    spark.conf.set("spark.sql.autoBroadcastJoinThreshold", -1)
+    side = "SELECT id, concat(repeat('x', 994), 100000 + id) AS s FROM range(0, 135000, 1, 4)"
+    join = f"SELECT count(*), count_if(a.s < b.s) FROM ({side}) a JOIN ({side}) b ON a.id = 134999 - b.id"
+    assert rows(spark.sql(join)) == [(135_000, 67_500)]
+    assert one(spark.sql("SELECT max(spilled_bytes) FROM system.queries")) > 128 << 20

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "common/base/lost_rows.h"
 #include "common/column/hash.h"
 #include "common/memory/lasting.h"
 
@@ -51,8 +52,12 @@ StatusOr<Buffer> Block::Read(size_t index) {
   // Allocating may evict, which takes the lock.
   lock.unlock();
   const Buffer buffer = Buffer::Allocate(starts_[index + 1] - starts_[index]);
-  HEARTH_RETURN_IF_ERROR(residency_->file_.Read(file_offset_ + starts_[index], buffer.data(), buffer.size()));
-  if (ChecksumOf(buffer) != checksums_[index]) return residency_->file_.Damaged();
+  Status read = residency_->file_.Read(file_offset_ + starts_[index], buffer.data(), buffer.size());
+  if (read.ok() && ChecksumOf(buffer) != checksums_[index]) read = residency_->file_.Damaged();
+  if (!read.ok()) {
+    damaged_ = true;
+    return SqlError(kCachedRowsLost, "{}", DetailsOf(read).message);
+  }
   lock.lock();
   if (prefers_memory_ && !buffers_[index] && residency_->memory_bytes_ + buffer.size() < residency_->budget_ / 8 * 7) {
     buffers_[index] = buffer;

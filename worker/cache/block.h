@@ -25,6 +25,8 @@ class Block {
   uintptr_t AddressOf(size_t index);
   int64_t bytes() const { return starts_.back(); }
   int64_t memory_bytes() const { return memory_bytes_; }
+  // Whether a read from disk has failed.
+  bool damaged() const { return damaged_; }
 
  private:
   friend class Residency;
@@ -35,6 +37,7 @@ class Block {
   std::vector<int64_t> starts_{0};
   std::atomic<int64_t> memory_bytes_ = 0;
   std::atomic<int64_t> last_used_ = 0;
+  std::atomic<bool> damaged_ = false;
   std::mutex mutex_;
   std::vector<Buffer> buffers_;
   std::vector<uint64_t> checksums_;

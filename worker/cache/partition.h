@@ -19,7 +19,8 @@ class CachedPartition {
  public:
   int32_t id = 0;
   std::vector<CachedBatch> batches;
-  int64_t shared_bytes = 0;  // Its part of the dictionaries, which stay in memory.
+  // The size of the dictionaries, which stay in memory. Partitions that share them share this too.
+  std::shared_ptr<const int64_t> shared_bytes;
 };
 
 }  // namespace hearth

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "common/base/error.h"
 #include "common/types/cache_report.h"
 #include "common/types/type.h"
 
@@ -13,8 +14,8 @@ namespace hearth {
 class CachedPartition;
 class Residency;
 
+// No two caches have a generation in common, and a generation keeps its number when another master adopts it.
 struct CacheKey {
-  int64_t cache = 0;
   int64_t generation = 0;
   auto operator<=>(const CacheKey&) const = default;
 };
@@ -27,7 +28,7 @@ struct CacheOptions {
 
 struct CacheUsage {
   CacheKey key;
-  std::vector<int32_t> partitions;
+  std::vector<int32_t> slots;  // Ascending, and without those whose rows came back damaged from disk.
   int64_t memory_bytes = 0;
   int64_t disk_bytes = 0;
 };
@@ -40,13 +41,17 @@ class CacheStore {
   CacheStore(int64_t memory_budget, std::filesystem::path folder);
   ~CacheStore();
 
-  void Put(CacheKey key, std::shared_ptr<const CachedPartition> partition);
-  // Null if it is not here. Holding the result keeps it readable, even after Drop.
-  std::shared_ptr<const CachedPartition> Find(CacheKey key, int32_t partition) const;
+  // Returns its slot, a number that no other partition of `key` has had here. A partition's id would not do: several
+  // workers may make rows of one, and a partition may come back while its former self is still being read.
+  int32_t Put(CacheKey key, std::shared_ptr<const CachedPartition> partition);
+  // Holding the result keeps it readable, even after Drop.
+  StatusOr<std::shared_ptr<const CachedPartition>> Find(CacheKey key, int32_t slot) const;
   void Drop(CacheKey key);
+  void Drop(CacheKey key, int32_t slot);
+  std::vector<CacheKey> Keys() const;
   std::vector<CacheUsage> Usage() const;
   // Moves about so many bytes to disk, for SetMemoryLimit.
-  void Reclaim(int64_t bytes);
+  Status Reclaim(int64_t bytes);
 
   Residency& residency() const;
 

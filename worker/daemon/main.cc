@@ -1,6 +1,7 @@
 // hearth-worker: holds cached rows and runs the tasks that its master sends.
 #include <CLI/CLI.hpp>
 
+#include "absl/time/clock.h"
 #include "common/daemon/daemon.h"
 #include "common/rpc/log.h"
 #include "common/rpc/rpc.h"
@@ -16,6 +17,7 @@ constexpr absl::Duration kResolveInterval = absl::Milliseconds(500);
 struct Flags {
   DaemonFlags daemon;
   WorkerOptions worker;
+  double drain_seconds = 300;
 };
 
 void DeclareFlags(CLI::App& app, Flags& flags) {
@@ -24,6 +26,9 @@ void DeclareFlags(CLI::App& app, Flags& flags) {
   app.add_option("--cores", worker.cores, "Compute threads; by default one for each core")->check(CLI::Range(1, 256));
   AddSize(app, "--memory", worker.memory_bytes, "The memory limit; by default 3/4 of what there is");
   app.add_option("--spill-dir", worker.spill_folder, "Where rows go when memory runs short");
+  app.add_option("--drain-timeout", flags.drain_seconds, "Seconds that draining may take after SIGTERM")
+      ->check(CLI::Range(0.0, 1e9))
+      ->capture_default_str();
   app.add_option("--advertise-host", worker.advertised_host,
                  "The name that others reach it by; by default --host, or its address towards the master");
   app.add_option("--advertise-port", worker.advertised_port, "The port that others reach it at, if not --port")
@@ -58,7 +63,10 @@ Status Serve(Flags& flags) {
     options.advertised_host = *address;
   }
   HEARTH_ASSIGN_OR_RETURN(const std::unique_ptr<Worker> worker, Worker::Start(flags.worker));
-  WaitForStopSignal();
+  if (WaitForStopSignal() == StopSignal::kTerminate) {
+    const absl::Time deadline = absl::Now() + absl::Seconds(flags.drain_seconds);
+    worker->Drain([&] { return absl::Now() >= deadline || WaitForStopSignal(absl::ZeroDuration()); });
+  }
   LogInfo("Shutting down.");
   return OkStatus();
 }

@@ -3,10 +3,10 @@
 #include "absl/time/clock.h"
 #include "common/functions/builtins.h"
 #include "common/memory/query_scope.h"
-#include "common/rpc/rpc.h"
 #include "common/wire/wire.h"
 #include "proto/cluster.pb.h"
 #include "worker/daemon/write_sink.h"
+#include "worker/exchange/cache_copy.h"
 #include "worker/exchange/exchange.h"
 #include "worker/exec/collect.h"
 #include "worker/exec/fill_cache.h"
@@ -20,7 +20,7 @@ constexpr int64_t kMaxInlineResultBytes = 1 << 20;
 constexpr int64_t kMaxResultBytesInMemory = 64 << 20;
 constexpr int32_t kMaxInputs = 1 << 20;
 
-CacheKey KeyOf(const proto::CacheKey& key) { return {key.cache(), key.generation()}; }
+CacheKey KeyOf(const proto::CacheKey& key) { return {key.generation()}; }
 
 class TaskRun {
  public:
@@ -74,9 +74,8 @@ class TaskRun {
 
   StatusOr<TaskInput> FindPartitions(const proto::Task::CacheRead& read) const {
     std::vector<std::shared_ptr<const CachedPartition>> partitions;
-    for (const int32_t partition : read.partitions()) {
-      partitions.push_back(resources_.caches.Find(KeyOf(read.key()), partition));
-      if (!partitions.back()) return SqlError(kPeerUnreachable, "A worker no longer holds a partition of a cache.");
+    for (const int32_t slot : read.partitions()) {
+      HEARTH_ASSIGN_OR_RETURN(partitions.emplace_back(), resources_.caches.Find(KeyOf(read.key()), slot));
     }
     return partitions;
   }
@@ -144,7 +143,7 @@ class TaskRun {
   Status FillCache(const PlanPtr& plan) {
     const proto::Task::CacheFill& fill = task_.cache_fill();
     const auto sink = CacheFillSink::Make(resources_.caches, KeyOf(fill.key()), SchemaOf(plan->output),
-                                          {fill.compressed(), fill.batch_rows(), fill.in_memory()}, {});
+                                          {fill.compressed(), fill.batch_rows(), fill.in_memory()});
     HEARTH_RETURN_IF_ERROR(Execute(plan, *sink));
     ToProto(sink->report(), reply_.mutable_cache_report());
     return OkStatus();
@@ -164,11 +163,23 @@ class TaskRun {
   TaskContext context_;
 };
 
+Status CopyCache(const proto::Task& task, const TaskResources& resources, const Cancellation& cancellation,
+                 proto::TaskReply& reply) {
+  HEARTH_ASSIGN_OR_RETURN(
+      const CacheFillReport report,
+      exchange::CopyCached(task, resources.caches, resources.exchange.peers(), resources.pool, cancellation));
+  ToProto(report, reply.mutable_cache_report());
+  return OkStatus();
+}
+
 }  // namespace
 
 Status RunTask(const proto::Task& task, const TaskResources& resources, const Cancellation& cancellation,
                MorselCount& morsels, proto::TaskReply& reply) try {
   const int64_t start = absl::GetCurrentTimeNanos();
+  if (task.has_cache_copy()) {
+    return RunAsQuery(task.query(), cancellation, [&] { return CopyCache(task, resources, cancellation, reply); });
+  }
   HEARTH_ASSIGN_OR_RETURN(const EvalContext eval, FromProto(task.eval(), Builtins()));
   HEARTH_ASSIGN_OR_RETURN(const PlanPtr plan, FromProto(task.plan()));
   HEARTH_RETURN_IF_ERROR(RunAsQuery(task.query(), cancellation, [&] {

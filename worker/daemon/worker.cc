@@ -9,6 +9,7 @@
 
 #include "absl/random/random.h"
 #include "absl/synchronization/notification.h"
+#include "absl/time/clock.h"
 #include "common/memory/budget.h"
 #include "common/rpc/log.h"
 #include "common/rpc/rpc.h"
@@ -16,6 +17,7 @@
 #include "proto/cluster.grpc.pb.h"
 #include "worker/cache/store.h"
 #include "worker/daemon/task.h"
+#include "worker/exchange/cache_copy.h"
 #include "worker/exchange/exchange.h"
 #include "worker/exec/morsel_count.h"
 #include "worker/exec/thread_pool.h"
@@ -27,6 +29,8 @@ constexpr ErrorClass kBadSpillFolder{"INVALID_SPILL_FOLDER", "58030", ErrorKind:
 
 constexpr absl::Duration kHeartbeatInterval = absl::Milliseconds(500);
 constexpr absl::Duration kRegistrationInterval = absl::Milliseconds(100);
+constexpr absl::Duration kDrainInterval = absl::Milliseconds(50);
+constexpr int kMissedHeartbeatsThatEndADrain = 5;
 constexpr absl::Duration kHangUpInterval = absl::Milliseconds(250);
 // A release can overtake the task that it is about, so the latest ones are remembered.
 constexpr size_t kRememberedReleases = 1024;
@@ -53,17 +57,19 @@ class WorkerService : public proto::Worker::Service {
   }
 
   grpc::Status Fetch(grpc::ServerContext* call, const proto::FetchRequest* request, proto::FetchReply* reply) override {
-    return Handle(*call, request->instance(), [&] { return exchange_.Serve(*request, *reply); });
+    return Handle(*call, request->instance(), [&] {
+      return request->has_cached() ? exchange::ServeCached(caches_, *request, *reply)
+                                   : exchange_.Serve(*request, *reply);
+    });
+  }
+
+  grpc::Status Ping(grpc::ServerContext* call, const proto::PingRequest* request, proto::Empty*) override {
+    return Handle(*call, request->instance(), [] { return OkStatus(); });
   }
 
   grpc::Status Release(grpc::ServerContext* call, const proto::ReleaseRequest* request, proto::Empty*) override {
     return Handle(*call, request->instance(), [&] {
-      NoteReleased(request->has_cache() ? request->cache().generation() : request->query());
-      if (request->has_cache()) {
-        caches_.Drop({request->cache().cache(), request->cache().generation()});
-      } else {
-        exchange_.Drop(request->query());
-      }
+      Drop(request->has_cache() ? request->cache().generation() : request->query());
       return OkStatus();
     });
   }
@@ -77,7 +83,9 @@ class WorkerService : public proto::Worker::Service {
         cache.set_generation(usage.key.generation);
         cache.set_memory_bytes(usage.memory_bytes);
         cache.set_disk_bytes(usage.disk_bytes);
+        cache.mutable_slots()->Add(usage.slots.begin(), usage.slots.end());
       }
+      for (const uint64_t peer : exchange_.peers().Unreachable()) state->add_unreachable_peers(peer);
       std::lock_guard lock(mutex_);
       state->set_running_tasks(running_.size());
       for (const RunningTask& running : running_) {
@@ -101,6 +109,21 @@ class WorkerService : public proto::Worker::Service {
     return identity;
   }
 
+  // The queries and generations that have rows here.
+  std::vector<int64_t> Held() const {
+    std::vector<int64_t> ids = exchange_.Queries();
+    for (const CacheKey& key : caches_.Keys()) ids.push_back(key.generation);
+    return ids;
+  }
+
+  void Obey(const proto::HeartbeatReply& reply) {
+    exchange_.peers().set_timeout(absl::Milliseconds(reply.timeout_millis()));
+    for (const int64_t id : reply.ended()) Drop(id);
+    for (const proto::CacheSlots& moved : reply.moved_copies()) {
+      for (const int32_t slot : moved.slots()) caches_.Drop({moved.key().generation()}, slot);
+    }
+  }
+
   // A master that dies sends no release.
   void CancelAbandonedTasks() {
     std::lock_guard lock(mutex_);
@@ -116,10 +139,9 @@ class WorkerService : public proto::Worker::Service {
       instance_ = NewInstance();
       for (RunningTask& task : running_) task.cancellation.Cancel();
       task_ended_.wait(lock, [&] { return running_.empty(); });
-      released_.clear();
     }
-    exchange_.DropAll();
-    for (const CacheUsage& usage : caches_.Usage()) caches_.Drop(usage.key);
+    for (const int64_t query : exchange_.Queries()) exchange_.Drop(query);
+    for (const CacheKey& key : caches_.Keys()) caches_.Drop(key);
   }
 
  private:
@@ -134,15 +156,28 @@ class WorkerService : public proto::Worker::Service {
   // If the disk fails too, the allocation that asked is refused.
   void Reclaim(int64_t bytes) {
     const int64_t goal = MemoryInUse() - bytes;
-    caches_.Reclaim(bytes);
-    if (const Status spilled = SpillHeldBatches(MemoryInUse() - goal); !spilled.ok()) LogWarning(FormatError(spilled));
+    Status spilled = caches_.Reclaim(bytes);
+    spilled.Update(SpillHeldBatches(MemoryInUse() - goal));
+    if (spilled.ok()) return;
+    std::lock_guard lock(spill_mutex_);
+    if (absl::Now() - spill_failed_at_ > absl::Seconds(1)) LogWarning(FormatError(spilled));
+    spill_failure_ = spilled;
+    spill_failed_at_ = absl::Now();
+  }
+
+  // Memory that ran out because the disk failed is the disk's fault.
+  Status WithRealCause(const Status& status, absl::Time start) {
+    if (status.ok() || !HasClass(status, kOutOfMemory)) return status;
+    std::lock_guard lock(spill_mutex_);
+    return spill_failed_at_ >= start ? spill_failure_ : status;
   }
 
   static Status Restarted() { return SqlError(kPeerUnreachable, "A worker has stopped or started afresh."); }
 
   grpc::Status Handle(const grpc::ServerContext& call, uint64_t instance, absl::FunctionRef<Status()> work) try {
     if (grpc::Status allowed = CheckToken(call, options_.security.token); !allowed.ok()) return allowed;
-    return ToGrpcStatus(instance == instance_ ? work() : Restarted());
+    const absl::Time start = absl::Now();
+    return ToGrpcStatus(instance == instance_ ? WithRealCause(work(), start) : Restarted());
   } catch (...) {
     return ToGrpcStatus(CurrentExceptionToStatus());
   }
@@ -160,7 +195,7 @@ class WorkerService : public proto::Worker::Service {
     if (running->cancellation.cancelled()) exchange_.Drop(task.query());
     if (const proto::CacheKey& key = task.cache_fill().key();
         task.has_cache_fill() && std::ranges::contains(released_, key.generation())) {
-      caches_.Drop({key.cache(), key.generation()});
+      caches_.Drop({key.generation()});
     }
     running_.erase(running);
     task_ended_.notify_all();
@@ -168,13 +203,17 @@ class WorkerService : public proto::Worker::Service {
   }
 
   // The master numbers queries and generations from one counter.
-  void NoteReleased(int64_t id) {
-    std::lock_guard lock(mutex_);
-    released_.push_back(id);
-    if (released_.size() > kRememberedReleases) released_.pop_front();
-    for (RunningTask& task : running_) {
-      if (task.query == id) task.cancellation.Cancel();
+  void Drop(int64_t id) {
+    {
+      std::lock_guard lock(mutex_);
+      released_.push_back(id);
+      if (released_.size() > kRememberedReleases) released_.pop_front();
+      for (RunningTask& task : running_) {
+        if (task.query == id) task.cancellation.Cancel();
+      }
     }
+    exchange_.Drop(id);
+    caches_.Drop({id});
   }
 
   const WorkerOptions& options_;
@@ -186,6 +225,9 @@ class WorkerService : public proto::Worker::Service {
   std::condition_variable task_ended_;
   std::list<RunningTask> running_;
   std::deque<int64_t> released_;
+  std::mutex spill_mutex_;
+  Status spill_failure_;
+  absl::Time spill_failed_at_ = absl::InfinitePast();
 };
 
 class WorkerDaemon : public Worker {
@@ -194,7 +236,9 @@ class WorkerDaemon : public Worker {
 
   ~WorkerDaemon() override {
     stopping_.Notify();
-    threads_.clear();
+    if (!draining_.HasBeenNotified()) draining_.Notify();
+    heartbeats_ = {};
+    hang_ups_ = {};
     if (registered_) SendHeartbeat(/*leaving=*/true).IgnoreError();
     service_.Reset();
   }
@@ -208,18 +252,34 @@ class WorkerDaemon : public Worker {
                             options_.advertised_port ? options_.advertised_port : server_->port());
     LogInfo("Listening on ", address_, " with ", options_.cores, " cores and ", options_.memory_bytes >> 20, " MiB.");
     master_ = proto::Master::NewStub(OpenChannel(options_.master, options_.security));
-    threads_.emplace_back([this] {
+    heartbeats_ = std::jthread([this] {
       do {
         KeepInTouch();
-      } while (!stopping_.WaitForNotificationWithTimeout(registered_ ? kHeartbeatInterval : kRegistrationInterval));
+      } while (!draining_.WaitForNotificationWithTimeout(registered_ ? heartbeat_interval_ : kRegistrationInterval));
     });
-    threads_.emplace_back([this] {
+    hang_ups_ = std::jthread([this] {
       while (!stopping_.WaitForNotificationWithTimeout(kHangUpInterval)) service_.CancelAbandonedTasks();
     });
     return OkStatus();
   }
 
   std::shared_ptr<grpc::Channel> InProcessChannel() const override { return server_->InProcessChannel(); }
+
+  void Drain(const std::function<bool()>& give_up) override {
+    draining_.Notify();
+    heartbeats_ = {};
+    server_->SetReady(false);
+    if (!registered_) return;
+    LogInfo("Draining: running queries finish, and cached rows move to the other workers.");
+    for (int missed = 0; missed < kMissedHeartbeatsThatEndADrain && !give_up(); absl::SleepFor(kDrainInterval)) {
+      const StatusOr<proto::HeartbeatReply> reply = SendHeartbeat(/*leaving=*/false);
+      missed = reply.ok() ? 0 : missed + 1;
+      if (!reply.ok() || (!reply->dismissed() && !reply->forgotten())) continue;
+      registered_ = false;
+      return LogInfo(reply->dismissed() ? "Drained." : "The master no longer knows this worker.");
+    }
+    LogWarning("Stopping before the drain has ended.");
+  }
 
  private:
   StatusOr<proto::HeartbeatReply> SendHeartbeat(bool leaving) {
@@ -229,6 +289,8 @@ class WorkerDaemon : public Worker {
     for (const std::string& path : PrivatePaths()) request.mutable_worker()->add_private_paths(path);
     request.set_registered(registered_);
     request.set_leaving(leaving);
+    request.set_draining(draining_.HasBeenNotified() && !stopping_.HasBeenNotified());
+    for (const int64_t id : service_.Held()) request.add_held(id);
     grpc::ClientContext call;
     AddToken(call, options_.security.token);
     call.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(2));
@@ -236,6 +298,8 @@ class WorkerDaemon : public Worker {
     HEARTH_RETURN_IF_ERROR(
         FromGrpcStatus(master_->Heartbeat(&call, request, &reply), "the master at " + options_.master));
     HEARTH_RETURN_IF_ERROR(SetFileRoots({reply.file_roots().begin(), reply.file_roots().end()}));
+    heartbeat_interval_ = std::min(kHeartbeatInterval, absl::Milliseconds(reply.timeout_millis()) / 5);
+    service_.Obey(reply);
     return reply;
   }
 
@@ -261,8 +325,11 @@ class WorkerDaemon : public Worker {
   std::unique_ptr<proto::Master::Stub> master_;
   bool registered_ = false;
   std::string last_problem_;
+  absl::Duration heartbeat_interval_ = kHeartbeatInterval;
+  absl::Notification draining_;  // Ends `heartbeats_`, as Drain sends its own.
   absl::Notification stopping_;
-  std::vector<std::jthread> threads_;
+  std::jthread heartbeats_;
+  std::jthread hang_ups_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -36,6 +37,9 @@ class Worker {
   static StatusOr<std::unique_ptr<Worker>> Start(WorkerOptions options);
   virtual ~Worker() = default;
   virtual std::shared_ptr<grpc::Channel> InProcessChannel() const = 0;
+  // Returns once the queries that use this worker have ended and the others have its cached rows, or else when the
+  // master does not answer or `give_up`, which is asked several times a second, says so.
+  virtual void Drain(const std::function<bool()>& give_up) = 0;
 };
 
 }  // namespace hearth

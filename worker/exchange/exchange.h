@@ -4,12 +4,10 @@
 #include <mutex>
 
 #include "common/base/cancellation.h"
-#include "common/rpc/security.h"
+#include "worker/exchange/fetcher.h"
 #include "worker/exchange/held_rows.h"
 
 namespace hearth::proto {
-class FetchReply;
-class FetchRequest;
 class StageRead;
 }  // namespace hearth::proto
 
@@ -24,11 +22,12 @@ struct Fetched {
 class Exchange {
  public:
   Exchange(RpcSecurity security, ThreadPool& pool);
-  ~Exchange();
 
+  Peers& peers() { return peers_; }
   void Put(int64_t query, int32_t stage, HeldRows rows);
   void Drop(int64_t query);
-  void DropAll();
+  // Those that have output here.
+  std::vector<int64_t> Queries() const;
 
   Status Serve(const proto::FetchRequest& request, proto::FetchReply& reply) const;
   // Makes all `reads` at once. Rows held here, by `instance`, are neither copied nor serialized. A peer that fails
@@ -38,17 +37,12 @@ class Exchange {
                                        const Cancellation& cancellation);
 
  private:
-  struct Peer;
-  class Fetcher;
-
   StatusOr<std::shared_ptr<const HeldRows>> Find(int64_t query, int32_t stage) const;
-  std::shared_ptr<Peer> PeerAt(const std::string& address, uint64_t instance);
 
-  const RpcSecurity security_;
+  Peers peers_;
   ThreadPool& pool_;
   mutable std::mutex mutex_;
   std::map<int64_t, std::map<int32_t, std::shared_ptr<const HeldRows>>> held_;
-  std::map<std::string, std::shared_ptr<Peer>> peers_;
 };
 
 }  // namespace hearth::exchange

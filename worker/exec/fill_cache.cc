@@ -77,8 +77,8 @@ void DescribeValues(const Type& type, const ColumnPtr& column, const ColumnBound
 
 class Filler : public CacheFillSink {
  public:
-  Filler(CacheStore& store, CacheKey key, Schema schema, CacheOptions options, std::vector<int32_t> partitions)
-      : store_(store), key_(key), schema_(std::move(schema)), options_(options), expected_(std::move(partitions)) {
+  Filler(CacheStore& store, CacheKey key, Schema schema, CacheOptions options, std::vector<int32_t> ids)
+      : store_(store), key_(key), schema_(std::move(schema)), options_(options), ids_(std::move(ids)) {
     for (const Field& field : schema_) encoders_.emplace_back(field.type, options.compressed);
   }
 
@@ -89,21 +89,20 @@ class Filler : public CacheFillSink {
 
   Status Finish() override {
     std::vector<CachedPartition> partitions;
-    for (const int32_t id : expected_) morsels_[id];
     for (auto& [id, morsels] : morsels_) {
       HEARTH_ASSIGN_OR_RETURN(std::vector<CachedBatch> batches, JoinMorsels(morsels));
-      if (!batches.empty() || std::ranges::contains(expected_, id)) partitions.push_back({id, std::move(batches)});
+      if (!batches.empty()) partitions.push_back({ids_.empty() ? id : ids_.at(id), std::move(batches)});
     }
     report_.columns.resize(schema_.size());
-    int64_t shared_bytes = 0;
+    const auto shared_bytes = std::make_shared<int64_t>();
     for (size_t i = 0; i < schema_.size(); ++i) {
-      shared_bytes += report_.columns[i].stored_bytes = encoders_[i].Finish();
+      *shared_bytes += report_.columns[i].stored_bytes = encoders_[i].Finish();
       for (const auto& [lane, reports] : lanes_) {
         if (!reports.empty()) report_.columns[i].Merge(reports[i]);
       }
     }
     for (CachedPartition& partition : partitions) {
-      partition.shared_bytes = std::exchange(shared_bytes, 0);
+      partition.shared_bytes = shared_bytes;
       Publish(std::move(partition));
     }
     return OkStatus();
@@ -184,19 +183,18 @@ class Filler : public CacheFillSink {
   void Publish(CachedPartition partition) {
     CachedPartitionReport& report = report_.partitions.emplace_back(partition.id);
     report.batches = partition.batches.size();
-    report.stored_bytes = partition.shared_bytes;
     for (const CachedBatch& batch : partition.batches) {
       report.rows += batch.rows;
       report.stored_bytes += batch.block->bytes();
     }
-    store_.Put(key_, std::make_shared<const CachedPartition>(std::move(partition)));
+    report.slot = store_.Put(key_, std::make_shared<const CachedPartition>(std::move(partition)));
   }
 
   CacheStore& store_;
   const CacheKey key_;
   const Schema schema_;
   const CacheOptions options_;
-  const std::vector<int32_t> expected_;
+  const std::vector<int32_t> ids_;
   std::vector<ColumnEncoder> encoders_;
   std::atomic<size_t> waiting_bytes_ = 0;
   std::mutex mutex_;
@@ -208,8 +206,8 @@ class Filler : public CacheFillSink {
 }  // namespace
 
 std::unique_ptr<CacheFillSink> CacheFillSink::Make(CacheStore& store, CacheKey key, Schema schema, CacheOptions options,
-                                                   std::vector<int32_t> partitions) {
-  return std::make_unique<Filler>(store, key, std::move(schema), options, std::move(partitions));
+                                                   std::vector<int32_t> ids) {
+  return std::make_unique<Filler>(store, key, std::move(schema), options, std::move(ids));
 }
 
 }  // namespace hearth

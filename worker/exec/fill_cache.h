@@ -8,10 +8,9 @@ namespace hearth {
 // Encodes a task's rows into the store. Nothing is visible there until Finish.
 class CacheFillSink : public Sink {
  public:
-  // `partitions` are those that the task makes, and exist afterwards even if they get no rows; so does any other that
-  // gets some.
+  // With `ids`, the rows of the morsels' partition i are stored as a partition with the id ids[i].
   static std::unique_ptr<CacheFillSink> Make(CacheStore& store, CacheKey key, Schema schema, CacheOptions options,
-                                             std::vector<int32_t> partitions);
+                                             std::vector<int32_t> ids = {});
   // After Finish.
   virtual const CacheFillReport& report() const = 0;
 };
