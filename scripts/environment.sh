@@ -12,6 +12,8 @@ environment() {
     echo "Fetching the $1 environment into $prefix" >&2
     rm -rf "$prefix"
     "$tool" env create --yes --quiet --prefix "$prefix" --file "$spec" >&2 || return 1
+    # conda-forge gives Clang this path unquoted, which breaks on a space.
+    find "$prefix/bin" -name '*-gnu.cfg' -exec sed -i 's|^--sysroot=/.*|"&"|' {} +
     cp "$spec" "$prefix/.spec"
   fi
   echo "$prefix"

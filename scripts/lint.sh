@@ -10,6 +10,6 @@ each() { xargs --no-run-if-empty --delimiter='\n' "$@"; }
 matching '\.(cc|h)$' | each clang-format --dry-run --Werror
 matching '\.py$' | each ruff check --quiet
 matching '\.py$' | each ruff format --check --quiet
-matching '^(bench|scripts)/.*\.py$' | each mypy --python-executable "$clients/bin/python"
+matching '^(bench|scripts)/.*\.py$' | each python -m mypy --python-executable "$clients/bin/python"
 matching '\.cc$' | each -P "$(nproc)" -n 1 clang-tidy --quiet -p "$build_dir" 2> >(grep -v ' generated\.$' >&2)
 echo "Lint is clean."
