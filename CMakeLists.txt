@@ -88,6 +88,7 @@ hearth_library(client master_daemon worker_daemon proto_connect utf8proc edit)
 hearth_program(hearth-master master/daemon/main.cc master_daemon common_daemon)
 hearth_program(hearth-worker worker/daemon/main.cc worker_daemon common_daemon)
 hearth_program(hearth client/main.cc client)
+include(cmake/install.cmake)
 
 hearth_unit_test(column common_encoding)
 hearth_unit_test(functions common_functions)

@@ -8,6 +8,7 @@
 #include "client/secrets.h"
 #include "client/sql_command.h"
 #include "client/terminal.h"
+#include "common/base/bundled_files.h"
 #include "common/rpc/log.h"
 #include "master/daemon/local_files.h"
 
@@ -257,6 +258,7 @@ StatusOr<int> Run(int argc, char** argv) try {
 }  // namespace hearth::client
 
 int main(int argc, char** argv) {
+  hearth::UseBundledFiles();
   signal(SIGPIPE, SIG_IGN);
   hearth::SetLogLevel(hearth::LogLevel::kWarning);
   const hearth::StatusOr<int> code = hearth::client::Run(argc, argv);

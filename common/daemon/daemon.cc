@@ -1,4 +1,5 @@
 #include "common/daemon/daemon.h"
+#include "common/base/bundled_files.h"
 
 #include <CLI/CLI.hpp>
 #include <cstdio>
@@ -86,6 +87,7 @@ void AddSize(CLI::App& app, const std::string& name, int64_t& bytes, const std::
 }
 
 int RunDaemon(CLI::App& app, DaemonFlags& flags, int argc, char** argv, const std::function<Status()>& run) {
+  UseBundledFiles();
   DeclareFlags(app, flags);
   std::string level = "info", format = "text";
   app.add_option("--log-level", level, "The least that is logged")

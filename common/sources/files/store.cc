@@ -1,4 +1,5 @@
 #include "common/sources/files/store.h"
+#include "common/base/bundled_files.h"
 #include "common/memory/query_scope.h"
 
 #include <algorithm>
@@ -45,6 +46,8 @@ StatusOr<FileSystem> ConnectToS3(const Options& options) {
   s3.endpoint_override = endpoint;
   s3.region = reader.Text("fs.s3a.endpoint.region", endpoint.empty() ? "" : "us-east-1");
   s3.force_virtual_addressing = !reader.Flag("fs.s3a.path.style.access", true);
+  s3.tls_ca_file_path = TrustedAuthoritiesFile();
+  s3.tls_ca_dir_path = TrustedAuthoritiesFolder();
   s3.background_writes = false;
   s3.retry_strategy = arrow::fs::S3RetryStrategy::GetAwsStandardRetryStrategy(3);
   HEARTH_RETURN_IF_ERROR(reader.status());

@@ -1,0 +1,65 @@
+# Runs at install time. Copies the libraries that `programs` load from `toolchain` to `bundle`, each to the same
+# relative place, as they find each other that way. The licences of their packages go to `licences`.
+cmake_policy(VERSION 3.28...4.4)
+
+set(login_plugins caching_sha2_password sha256_password client_ed25519)
+list(TRANSFORM login_plugins REPLACE ".+" "${toolchain}/lib/mariadb/plugin/\\0.so")
+file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${programs} MODULES ${login_plugins} RESOLVED_DEPENDENCIES_VAR libraries
+     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv|util)\\.so")
+
+set(shipped share/zoneinfo/UTC ssl/cacert.pem)
+foreach(library IN LISTS libraries login_plugins)
+  cmake_path(IS_PREFIX toolchain "${library}" NORMALIZE in_toolchain)
+  if(NOT in_toolchain)
+    message(FATAL_ERROR "${library} is needed, but belongs neither to glibc nor to ${toolchain}.")
+  endif()
+  file(RELATIVE_PATH relative "${toolchain}" "${library}")
+  cmake_path(GET relative PARENT_PATH folder)
+  file(INSTALL "${library}" DESTINATION "${bundle}/${folder}" FOLLOW_SYMLINK_CHAIN)
+  list(APPEND shipped "${relative}")
+endforeach()
+
+# Installs the licence texts that the package with this conda-meta record came with.
+function(install_licence record)
+  string(JSON name GET "${record}" name)
+  string(JSON unpacked GET "${record}" extracted_package_dir)
+  if(EXISTS "${unpacked}/info/licenses")
+    file(INSTALL "${unpacked}/info/licenses/" DESTINATION "${licences}/${name}")
+  elseif(name MATCHES "^lib(gcc|gomp|stdcxx|sanitizer)$")
+    # These packages have only their exception to the GPL, whose text comes with ccache.
+    file(GLOB ccache "${toolchain}/conda-meta/ccache-*.json")
+    file(READ "${ccache}" ccache)
+    string(JSON ccache GET "${ccache}" extracted_package_dir)
+    file(INSTALL "${ccache}/info/licenses/GPL-3.0.txt" "${toolchain}/share/licenses/gcc-libs/RUNTIME.LIBRARY.EXCEPTION"
+         DESTINATION "${licences}/${name}")
+  elseif(NOT name STREQUAL libsqlite)  # It is in the public domain.
+    message(FATAL_ERROR "The licence of ${name} is not in ${unpacked}. If conda's package cache was emptied, remove "
+                        "the build environment so that ./run fetches it again.")
+  endif()
+endfunction()
+
+set(compiled_in cli11 fast_float libboost-headers nlohmann_json)
+set(index "The packages in this copy of Hearth, as conda-forge built them: name, version, build and licence.\n")
+string(APPEND index "Each one's conda-forge recipe names its sources.\n\n")
+file(GLOB records "${toolchain}/conda-meta/*.json")
+foreach(record IN LISTS records)
+  file(READ "${record}" record)
+  string(JSON name GET "${record}" name)
+  string(JSON files GET "${record}" files)
+  set(found -1)
+  foreach(file IN LISTS shipped)
+    if(found EQUAL -1)
+      string(FIND "${files}" "\"${file}\"" found)
+    endif()
+  endforeach()
+  if(found EQUAL -1 AND NOT name IN_LIST compiled_in)
+    continue()
+  endif()
+  install_licence("${record}")
+  foreach(field version build license)
+    string(JSON ${field} GET "${record}" ${field})
+  endforeach()
+  string(APPEND index "${name}\t${version}\t${build}\t${license}\n")
+endforeach()
+file(WRITE "${index_file}" "${index}")
+file(INSTALL "${index_file}" DESTINATION "${licences}")
