@@ -16,3 +16,7 @@ dependencies:
   - mysql-client
   - postgresql
   - minio-server
+  - pyyaml
+  - kubernetes-helm
+  - docker-compose
+  - bubblewrap

@@ -1,49 +1,21 @@
 """S3, against MinIO on loopback."""
 
-import os
-import secrets
-import subprocess
-import time
-import urllib.request
-
 import pytest
 from pyspark.errors import PySparkException
 from support import bag, column, fails, plan
 
-from tests.harness.databases import free_port
-
-SECRET = secrets.token_hex(12)
-
-
-def is_ready(endpoint):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    try:
-        return direct.open(f"{endpoint}/minio/health/cluster", timeout=1).status == 200
-    except OSError:
-        return False
+from tests.harness.object_store import SECRET, USER, minio
 
 
 @pytest.fixture(scope="module")
 def endpoint(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("minio")
-    (folder / "data/lake").mkdir(parents=True)
-    address = f"127.0.0.1:{free_port()}"
-    settings = dict(MINIO_ROOT_USER="hearth", MINIO_ROOT_PASSWORD=SECRET, MINIO_BROWSER="off", MINIO_UPDATE="off")
-    command = ["minio", "server", "--quiet", "--address", address, folder / "data"]
-    with subprocess.Popen(command, env={"PATH": os.environ["PATH"], "HOME": str(folder), **settings}) as server:
-        try:
-            deadline = time.monotonic() + 30
-            while not is_ready(f"http://{address}"):
-                assert server.poll() is None and time.monotonic() < deadline, "MinIO did not start"
-                time.sleep(0.05)
-            yield f"http://{address}"
-        finally:
-            server.kill()
+    with minio(tmp_path_factory.mktemp("minio")) as url:
+        yield url
 
 
 @pytest.fixture
 def s3(spark, endpoint):
-    for key, value in {"endpoint": endpoint, "access.key": "hearth", "secret.key": SECRET}.items():
+    for key, value in {"endpoint": endpoint, "access.key": USER, "secret.key": SECRET}.items():
         spark.conf.set(f"spark.hadoop.fs.s3a.{key}", value)
     return spark
 
