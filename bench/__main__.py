@@ -3,7 +3,7 @@
 tpch       TPC-H against DuckDB and Spark: warm, with all rows fetched as Arrow
 tpcds      TPC-DS against DuckDB, cached
 events     a web shop's log against DuckDB, cached: queries unlike TPC's, each operator and each family of functions
-check      TPC-H's answers against Spark's: cached and from Parquet, embedded and on two workers
+check      TPC-H's and TPC-DS's answers against Spark's: cached and from Parquet, embedded and on one and two workers
 databases  caching a MySQL and a PostgreSQL table, against their own clients and Spark
 files      reading CSV and JSON, and writing them and Parquet, against DuckDB
 pipe       `hearth sql` printing ten million rows into a pipe, against DuckDB's command line
@@ -44,6 +44,7 @@ def main() -> None:
     engines = "".join(f"\n  {name}: {text}" for name, text in race.ENGINES.items())
     add("--engines", nargs="+", choices=race.ENGINES, metavar="NAME", help="race a suite on these:" + engines)
     add("--spark-url", help="a running Spark Connect server on this machine, instead of a new one")
+    add("--suites", nargs="+", choices=check.SUITES, default=list(check.SUITES), help="check: only these suites")
     add("--rows", type=int, default=5_000_000, help="databases: the table's size (default: 5000000)")
     add("--jars", type=Path, nargs="+", default=[], help="databases: JDBC drivers, with which Spark races too")
     add("--formats", nargs="+", choices=FORMATS, default=FORMATS, help="files: only these formats")
