@@ -36,7 +36,7 @@ PlanPtr FinishJoin(const PlanPtr& plan) {
   if (!plan->As<Join>()) return plan;
   Join join = *plan->As<Join>();
   TakeHints(join, plan->inputs);
-  if (!HasRigidCondition(join)) ExtractKeys(join, *plan->inputs[1]);
+  ExtractKeys(join, *plan->inputs[1]);
   return MakePlan(std::move(join), plan->inputs);
 }
 

@@ -11,6 +11,10 @@ PlanPtr SimplifyExprs(const PlanPtr& plan, const EvalContext& context);
 // Turns subqueries and lateral joins into plain joins, and right joins into left joins. The passes below need that.
 StatusOr<PlanPtr> RemoveSubqueries(const PlanPtr& plan, const EvalContext& context);
 
+// Fails if a constant that the result needs could not be folded, as Spark does even where there is no row to compute it
+// for.
+Status CheckConstants(const PlanPtr& plan, const EvalContext& context);
+
 // Makes aggregations that are written more than once Shared.
 PlanPtr ShareRepeatedSubplans(const PlanPtr& plan);
 // Replaces a Shared node by its input where there is no other use.

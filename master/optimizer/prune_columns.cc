@@ -142,7 +142,12 @@ class ColumnPruner {
   PlanPtr PruneNode(const PlanPtr& plan, const Aggregate& aggregate, ColumnSet& needed) {
     Aggregate narrow = aggregate;
     std::erase_if(narrow.aggregates, [&](const NamedExpr& call) { return !needed.contains(call.attribute.id); });
-    if (narrow.keys.empty() && narrow.aggregates.empty()) return MakeOneRow();
+    if (narrow.keys.empty() && narrow.aggregates.empty()) {
+      // Its one row does not depend on the input, but whether the query fails does.
+      const Filter* filter = plan->input()->As<Filter>();
+      if (!filter || CannotFail(*filter->condition)) return MakeOneRow();
+      narrow.aggregates = {NameExpr("count", MakeAggregateCall("count", TypeId::kLong, {}, false))};
+    }
     return Rebuild(std::move(narrow), plan->input());
   }
 

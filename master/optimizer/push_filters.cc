@@ -170,7 +170,7 @@ class FilterPusher {
       to_left.predicates = TakeOver(left, demands.predicates);
     }
     const bool drops_left = join.kind == kInner || join.kind == kSemi;
-    const bool drops_right = join.kind != kFull && !HasRigidCondition(join);
+    const bool drops_right = join.kind != kFull;
     if (optional_ && drops_right && join.kind != kInner) {
       Exprs facts = conditions;
       Append(facts, to_left.predicates);
@@ -182,7 +182,7 @@ class FilterPusher {
     if (join.kind != kFull) to_left.not_null = NotNullIn(left, demands, drops_left ? conditions : Exprs());
     if (drops_right && join.kind != kSingle) to_right.not_null = NotNullIn(right, demands, conditions);
 
-    if (!HasRigidCondition(join)) join.condition = ConditionOf(ExprSet(conditions).exprs());
+    join.condition = ConditionOf(ExprSet(conditions).exprs());
     Plans inputs = {Push(plan->inputs[0], std::move(to_left)), Push(plan->inputs[1], std::move(to_right))};
     return ApplyHere(MakePlan(std::move(join), std::move(inputs)), demands.predicates);
   }

@@ -79,8 +79,6 @@ Substitutions ByPosition(const Attributes& from, const Attributes& to);
 bool IsPassThrough(const NamedExpr& column);
 std::vector<NamedExpr> PassAll(const Attributes& columns);
 
-// A null-aware mark join without keys tells a NULL condition from a false one, so its terms must stay together.
-inline bool HasRigidCondition(const Join& join) { return join.null_aware && join.keys.empty(); }
 // The keys as comparisons, and the terms of the condition.
 Exprs MatchConditions(const Join& join);
 // `predicate` as a key, if it equates something of one side with something of the other.

@@ -25,6 +25,51 @@ PlanPtr ForExistence(const PlanPtr& plan) {
   return irrelevant ? ForExistence(plan->input()) : plan;
 }
 
+// In Spark an IN over a subquery is never NULL. Where NULLs leave it in doubt it is false, but below a NOT it is true,
+// and then is named so here. Either way a filter keeps the rows that the standard says.
+constexpr std::string_view kMayBeIn = "may_be_in";
+
+bool IsBoolean(const Expr& expr, bool value) {
+  return expr.is_literal() && expr.type.Is(TypeId::kBoolean) && expr.value == Value::Integer(value);
+}
+
+ExprPtr MarkNegatedTests(const ExprPtr& expr, bool negated) {
+  if (expr->args.empty()) return expr;
+  const auto equals = [&](bool value) {
+    return expr->IsCall("=") && (IsBoolean(*expr->args[0], value) || IsBoolean(*expr->args[1], value));
+  };
+  const bool within = expr->IsCall("not") || equals(false)
+                          ? !negated
+                          : negated && (expr->IsCall("and") || expr->IsCall("or") || equals(true));
+  Expr marked = *expr;
+  for (ExprPtr& arg : marked.args) arg = MarkNegatedTests(arg, within);
+  if (negated && expr->kind == ExprKind::kSubquery) marked.name = kMayBeIn;
+  return marked.args == expr->args && marked.name == expr->name ? expr
+                                                                : std::make_shared<const Expr>(std::move(marked));
+}
+
+// A filter on the result of an IN tests the IN itself, so that a NOT in the filter counts.
+PlanPtr FilterBelowTests(const PlanPtr& plan) {
+  const Filter* filter = plan->As<Filter>();
+  const Project* project = filter ? plan->input()->As<Project>() : nullptr;
+  if (!project || !IsDeterministicNode(*plan->input()) || HasSubquery(*filter->condition) ||
+      !std::ranges::contains(SubqueriesOf(*plan->input()), "in", &Expr::name)) {
+    return plan;
+  }
+  const ExprPtr condition =
+      Transform(Substitute(filter->condition, DefinitionsOf(project->columns)), [](const ExprPtr& node) -> ExprPtr {
+        if (!node->subquery) return node;
+        auto copy = std::make_shared<Expr>(*node);
+        copy->subquery = CopyWithFreshIds(node->subquery);
+        return copy;
+      });
+  return WithInputs(plan->input(), {MakePlan(Filter{condition}, plan->input()->inputs)});
+}
+
+ExprPtr IsNotFalse(ExprPtr test) {
+  return MakePredicate("not", {MakePredicate("<=>", {std::move(test), MakeBoolean(false)})});
+}
+
 // Joins subqueries to a plan, one after another.
 class SubqueryJoiner {
  public:
@@ -86,30 +131,73 @@ class SubqueryJoiner {
     return MakeColumnRef(result);
   }
 
-  // Joins an EXISTS or an IN. Returns the mark, if it has one, as NOT IN over NULLs has even when `kind` is kAnti.
+  // Joins an EXISTS or an IN. Returns its value, unless the join has already dropped the rows that `kind` does not
+  // want.
   StatusOr<ExprPtr> JoinTest(const Expr& subquery, JoinKind kind) {
     Exprs values;
     for (const ExprPtr& arg : subquery.args) values.push_back(Replace(arg));
+    if (kind == JoinKind::kMark && values.size() == 1 && values[0]->is_literal() && values[0]->value.is_null()) {
+      // A NULL that is written out is the one case in which Spark does give NULL.
+      HEARTH_ASSIGN_OR_RETURN(ExprPtr has_rows, JoinEqual(subquery, {}, kind));
+      return MakePredicate("and", {std::move(has_rows), MakeLiteral(TypeId::kBoolean, {})});
+    }
+    size_t doubts = 0;
+    for (size_t i = 0; subquery.name == kMayBeIn && i < values.size(); ++i) {
+      doubts += values[i]->nullable || subquery.subquery->output[i].nullable;
+    }
+    if (doubts == 0) return JoinEqual(subquery, values, kind);
+    if (doubts == 1) return JoinInDoubt(subquery, values);
+    HEARTH_ASSIGN_OR_RETURN(ExprPtr equal, JoinEqual(subquery, values, kind));
+    HEARTH_ASSIGN_OR_RETURN(ExprPtr in_doubt, JoinInDoubt(subquery, values));
+    return equal ? MakeOr({std::move(equal), std::move(in_doubt)}) : in_doubt;
+  }
+
+  StatusOr<ExprPtr> JoinEqual(const Expr& subquery, const Exprs& values, JoinKind kind) {
     const PlanPtr right = values.empty() ? ForExistence(PlanOf(subquery)) : PlanOf(subquery);
     HEARTH_ASSIGN_OR_RETURN(Unnested sides, Unnest(plan_, right, context_));
     if (values.empty() && sides.conditions.empty()) sides.right = MakePlan(Limit{.count = 1}, {sides.right});
-
-    Exprs uncertain;  // Comparisons whose being NULL matters.
     for (size_t i = 0; i < values.size(); ++i) {
-      ExprPtr equal = MakePredicate("=", {values[i], MakeColumnRef(right->output[i])});
-      (equal->nullable && kind != JoinKind::kSemi ? uncertain : sides.conditions).push_back(std::move(equal));
+      sides.conditions.push_back(MakePredicate("=", {values[i], MakeColumnRef(right->output[i])}));
     }
-    Join join{.kind = uncertain.empty() ? kind : JoinKind::kMark, .null_aware = !uncertain.empty()};
-    if (uncertain.size() == 1) {
-      join.keys = {{uncertain[0]->args[0], uncertain[0]->args[1]}};
-    } else if (join.null_aware) {
-      for (ExprPtr& term : sides.conditions) term = MakePredicate("<=>", {term, MakeBoolean(true)});
-      Append(sides.conditions, uncertain);
+    Join join{.kind = kind, .condition = ConditionOf(std::move(sides.conditions))};
+    if (kind == JoinKind::kMark) join.mark = {NewColumnId(), "exists", TypeId::kBoolean, false};
+    plan_ = MakePlan(join, {sides.left, sides.right});
+    return kind == JoinKind::kMark ? MakeColumnRef(join.mark) : nullptr;
+  }
+
+  // Whether some row may equal `values`. A join has only one key that allows for NULLs, so if several comparisons can
+  // be NULL this looks only at pairs in which one is, and JoinEqual must find the rest.
+  StatusOr<ExprPtr> JoinInDoubt(const Expr& subquery, const Exprs& values) {
+    const PlanPtr right = PlanOf(subquery);
+    HEARTH_ASSIGN_OR_RETURN(Unnested sides, Unnest(plan_, right, context_));
+    Join join{.kind = JoinKind::kMark, .mark = {NewColumnId(), "exists", TypeId::kBoolean}, .null_aware = true};
+    Exprs left_nulls;
+    Exprs right_nulls;
+    for (size_t i = 0; i < values.size(); ++i) {
+      const ExprPtr column = MakeColumnRef(right->output[i]);
+      const ExprPtr equal = MakePredicate("=", {values[i], column});
+      if (equal->nullable && join.keys.empty()) {
+        join.keys = {{values[i], column}};
+      } else {
+        sides.conditions.push_back(equal->nullable ? IsNotFalse(equal) : equal);
+      }
+      if (!equal->nullable) continue;
+      left_nulls.push_back(MakePredicate("isnull", {values[i]}));
+      right_nulls.push_back(MakePredicate("isnull", {column}));
+    }
+    if (left_nulls.size() > 1) {
+      // Every row meets the left rows that have a NULL, and one that has a NULL itself also meets the others.
+      const Type flags = Type::Array(TypeId::kBoolean, false);
+      const Attribute meets_nulls{NewColumnId(), "meets_nulls", TypeId::kBoolean, false};
+      const Exprs branches = {MakeOr(right_nulls),
+                              MakeLiteral(flags, Value::List({Value::Integer(1), Value::Integer(0)})),
+                              MakeLiteral(flags, Value::List({Value::Integer(1)}))};
+      sides.right = MakePlan(Generate{MakeCall("case", flags, branches, false), meets_nulls}, {sides.right});
+      join.keys.push_back({MakeOr(left_nulls), MakeColumnRef(meets_nulls)});
     }
     join.condition = ConditionOf(std::move(sides.conditions));
-    if (join.kind == JoinKind::kMark) join.mark = {NewColumnId(), "exists", TypeId::kBoolean, join.null_aware};
     plan_ = MakePlan(join, {sides.left, sides.right});
-    return join.kind == JoinKind::kMark ? MakeColumnRef(join.mark) : nullptr;
+    return IsNotFalse(MakeColumnRef(join.mark));
   }
 
   PlanPtr plan_;
@@ -195,9 +283,10 @@ StatusOr<PlanPtr> RewriteNode(const PlanPtr& plan, const EvalContext& context) {
 
 StatusOr<PlanPtr> RemoveSubqueries(const PlanPtr& plan, const EvalContext& context) {
   Status status;
-  const PlanPtr result = TransformPlan(plan, [&](const PlanPtr& node) {
+  const PlanPtr result = TransformPlan(TransformPlan(plan, FilterBelowTests), [&](const PlanPtr& node) {
     if (!status.ok()) return node;
-    const StatusOr<PlanPtr> rewritten = RewriteNode(node, context);
+    const auto mark = [](const ExprPtr& expr) { return HasSubquery(*expr) ? MarkNegatedTests(expr, false) : expr; };
+    const StatusOr<PlanPtr> rewritten = RewriteNode(MapExprs(node, mark), context);
     status = rewritten.status();
     return status.ok() ? Conform(*rewritten, node->output) : node;
   });
