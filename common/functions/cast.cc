@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/ascii.h"
 #include "common/column/reshape.h"
 #include "common/functions/coercion.h"
 #include "common/functions/families.h"
@@ -56,7 +57,7 @@ Status Overflows(const Row& row, ColumnBuilder& out) {
 
 Status AppendInRange(const Row& row, std::optional<Int128> value, ColumnBuilder& out) {
   const Type& to = Target(row);
-  if (value && !row.ansi() && to.IsIntegral()) value = WrapAround(*value, to);
+  if (value && !row.ansi() && to.IsIntegral() && !row.type(0).Is(kTimestamp)) value = WrapAround(*value, to);
   if (!value || !row.result_range().Contains({*value, *value})) return Overflows(row, out);
   out.AppendInteger(*value);
   return OkStatus();
@@ -334,7 +335,35 @@ StatusOr<Kernel> MakeStoreKernel(const Expr& call, const EvalContext& context) {
   };
 }
 
+// A word such as 'epoch' or 'today', perhaps with a time zone that plays no part, as a value of the call's type.
+std::optional<int64_t> ReadWordForTime(const Row& row) {
+  const std::string_view text = TrimBlanks(row.Text(0));
+  const std::string word =
+      absl::AsciiStrToLower(text.substr(0, std::ranges::find_if_not(text, absl::ascii_isalpha) - text.begin()));
+  const std::string_view zone = TrimBlanks(text.substr(word.size()));
+  if (!zone.empty() && (word == "now" || !ParseTimeZone(zone).ok())) return std::nullopt;
+  if (word == "epoch") return 0;
+  const Type& to = Target(row);
+  if (word == "now" && to.Is(kTimestamp)) return row.context().now_micros;
+  const int64_t wall = ToWallClock(row.context().now_micros, row.zone());
+  if (word == "now" && to.Is(kTimestampNtz)) return wall;
+  if (word != "now" && word != "today" && word != "tomorrow" && word != "yesterday") return std::nullopt;
+  const int64_t day = FloorDivide(wall, kMicrosPerDay) + (word == "tomorrow") - (word == "yesterday");
+  if (to.Is(kDate)) return day;
+  return to.Is(kTimestamp) ? FromWallClock(day * kMicrosPerDay, row.zone()) : day * kMicrosPerDay;
+}
+
+Status ConstantToTime(const Row& row, ColumnBuilder& out) {
+  const std::optional<int64_t> time = ReadWordForTime(row);
+  return time ? AppendParsed(row, time, out) : StringToOther(row, out);
+}
+
 StatusOr<Kernel> MakeCastCallKernel(const Expr& call, const EvalContext& context) {
+  // As in Spark, words stand for times only in constants, and not in data.
+  if (call.args[0]->type.Is(kString) && (call.type.Is(kDate) || IsAnyTimestamp(call.type)) &&
+      IsFoldable(*call.args[0])) {
+    return MakeRowKernel(LoopOver<ConstantToTime>, call, context);
+  }
   return MakeCastKernel(call.args[0]->type, call.type, call.mode, context);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <functional>
 #include "absl/strings/match.h"
 #include "common/functions/call.h"
 #include "common/functions/decimal.h"
@@ -78,6 +79,16 @@ bool CanCast(const Type& from, const Type& to, bool ansi) {
   return !ansi && from.Is(TypeId::kDate) && is_number(to);
 }
 
+// Whether a cast that gives NULL where it fails would read a map's keys from text.
+bool MayLoseMapKeys(const Type& from, const Type& to) {
+  if (!from.IsNested() || !to.IsNested()) return false;
+  if (from.Is(TypeId::kMap) && from.fields()[0].type.Is(TypeId::kString) &&
+      to.fields()[0].type.storage() != Storage::kText) {
+    return true;
+  }
+  return !AllFields(from, to, std::not_fn(MayLoseMapKeys));
+}
+
 // The converted literal, in the cases that are common and cannot fail; otherwise null.
 ExprPtr ConvertLiteral(const Expr& literal, const Type& to) {
   const Type& from = literal.type;
@@ -129,6 +140,14 @@ ExprPtr ImplicitCast(ExprPtr input, const Type& type, bool ansi) {
 StatusOr<ExprPtr> BindCast(ExprPtr input, const Type& type, EvalMode mode) {
   if (!CanCast(input->type, type, mode != EvalMode::kLegacy)) {
     return SqlError(kNoSuchCast, "{} cannot be cast to {}.", input->type.ToSql(), type.ToSql());
+  }
+  if (mode != EvalMode::kAnsi && MayLoseMapKeys(input->type, type)) {
+    return SqlError(kNoSuchCast, "A cast of {} to {} could make a map key NULL.", input->type.ToSql(), type.ToSql());
+  }
+  // Between numbers and intervals, overflow is always an error.
+  if (mode == EvalMode::kLegacy &&
+      (IsAnsiInterval(type) ? input->type.IsExactNumeric() : IsAnsiInterval(input->type) && type.IsIntegral())) {
+    mode = EvalMode::kAnsi;
   }
   // Next to a decimal, CAST(1 AS INT) counts ten digits where the literal counts one.
   if (input->is_literal() && type.IsIntegral() && input->type == type)

@@ -32,10 +32,7 @@ std::optional<std::string> DefaultOfSetting(std::string_view key) {
     if (setting.key != key) continue;
     return key == "spark.sql.session.timeZone" ? Settings().time_zone : std::string(setting.default_value);
   }
-  for (const SparkKey& known : SparkKeys()) {
-    if (known.key == key) return std::string(known.value);
-  }
-  return std::nullopt;
+  return std::optional<std::string>(DefaultOfSparkKey(key));
 }
 
 bool IsModifiableSetting(std::string_view key) { return DefaultOfSetting(key).has_value(); }
@@ -65,11 +62,7 @@ std::string SettingsAsMarkdown() {
   for (const SettingInfo& setting : SettingTable()) {
     absl::StrAppend(&text, "| `", setting.key, "` | ", setting.default_value, " | ", setting.doc, " |\n");
   }
-  text += "\nThese would change answers in ways that Hearth does not follow, so it refuses any other value:\n\n";
-  for (const SparkKey& known : SparkKeys()) {
-    if (known.fixed) absl::StrAppend(&text, "- `", known.key, "=", known.value, "`\n");
-  }
-  return text;
+  return absl::StrCat(text, "\n", SparkKeysAsMarkdown());
 }
 
 StatusOr<SettingValues> ReadSettingsFile(const std::string& path) {

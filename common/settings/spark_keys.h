@@ -1,20 +1,22 @@
 #pragma once
 
-#include <span>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "common/base/error.h"
 
+// Spark's settings that are not in settings.def.
 namespace hearth {
 
-// One of Spark's settings that is not in settings.def and yet has a value here.
-struct SparkKey {
-  std::string_view key;
-  std::string_view value;
-  bool fixed = false;  // Another value would change answers in a way that Hearth does not follow, and so is refused.
-};
+struct Settings;
 
-std::span<const SparkKey> SparkKeys();
+// Absent for a key that Hearth does not know.
+std::optional<std::string_view> DefaultOfSparkKey(std::string_view key);
+// Refuses a value that would change answers in a way that Hearth does not follow.
 Status CheckSparkKey(std::string_view key, std::string_view value);
+// For EvalContext::switches.
+uint64_t SwitchesOf(const Settings& settings);
+std::string SparkKeysAsMarkdown();
 
 }  // namespace hearth

@@ -148,7 +148,6 @@ StatusOr<Exprs> Binder::BindAll(const ast::Expressions& expressions) {
 StatusOr<ExprPtr> Binder::BindCondition(const ast::Expression& expression, const ErrorClass& if_not_boolean) {
   HEARTH_ASSIGN_OR_RETURN(ExprPtr condition, Bind(expression));
   if (condition->type.Is(TypeId::kBoolean)) return condition;
-  if (condition->type.Is(TypeId::kVoid)) return MakeLiteral(TypeId::kBoolean, {});
   return AtPosition(SqlError(if_not_boolean, "The condition \"{}\" is of type {}, not BOOLEAN.",
                              ColumnName(expression, name_hints_, env_.eval()), condition->type.ToSql()),
                     expression.position);
@@ -163,7 +162,7 @@ StatusOr<Named> Binder::BindOneNamed(const ast::Expression& expression) {
 StatusOr<NamedList> Binder::BindNamed(const ast::Expression& expression) {
   const auto bind = [&]() -> StatusOr<NamedList> {
     if (expression.kind == Kind::kStar) return ExpandStar(expression);
-    if (expression.kind == Kind::kRegexColumn) return ExpandRegex(expression.name[0]);
+    if (IsRegex(expression)) return ExpandRegex(expression.name);
     HEARTH_ASSIGN_OR_RETURN(Named value, BindOneNamed(expression));
     return NamedList{std::move(value)};
   };

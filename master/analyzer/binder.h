@@ -73,7 +73,8 @@ class Binder {
   Named ReadOuter(const Named& column);
   StatusOr<NamedList> ExpandStar(const ast::Expression& star);
   StatusOr<NamedList> ExpandQualifiedStar(const ast::Expression& star);
-  StatusOr<NamedList> ExpandRegex(const std::string& pattern);
+  bool IsRegex(const ast::Expression& column) const;
+  StatusOr<NamedList> ExpandRegex(const ast::Name& name);
   bool sees_items() const { return clause_ <= Clause::kFilterOfAggregate; }
   bool sees_dropped_columns() const { return clause_ == Clause::kSort || clause_ == Clause::kWhere; }
 

@@ -27,6 +27,7 @@ constexpr ErrorClass kInvalidWhere = AnalysisError("INVALID_WHERE_CONDITION", "4
 constexpr ErrorClass kGroupByAggregate = AnalysisError("GROUP_BY_AGGREGATE", "42903");
 constexpr ErrorClass kMisplacedGrouping = AnalysisError("UNSUPPORTED_GROUPING_EXPRESSION", "42K0E");
 constexpr ErrorClass kAggregateFilterType = AnalysisError("INVALID_AGGREGATE_FILTER.NOT_BOOLEAN", "42903");
+constexpr ErrorClass kInvalidAggregateFilter = AnalysisError("INVALID_AGGREGATE_FILTER", "42903");
 constexpr ErrorClass kRandomAggregate = AnalysisError("AGGREGATE_FUNCTION_WITH_NONDETERMINISTIC_EXPRESSION", "42845");
 constexpr ErrorClass kOuterAggregate =
     AnalysisError("UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY.CORRELATED_REFERENCE", "0A000");
@@ -126,14 +127,15 @@ StatusOr<Exprs> Binder::BindArguments(const ast::Expression& call, const std::st
     if (arg->kind == Kind::kLambda && function && function->lambda_parameters) {
       HEARTH_ASSIGN_OR_RETURN(ExprPtr lambda, BindLambda(*arg, args, function));
       args.push_back(std::move(lambda));
-    } else if (arg->kind != Kind::kStar) {
+    } else if (arg->kind != Kind::kStar && !IsRegex(*arg)) {
       HEARTH_ASSIGN_OR_RETURN(args.emplace_back(), Bind(*arg));
-    } else if (name == "count" && call.args.size() == 1 && !call.distinct && arg->args.empty()) {
+    } else if (name == "count" && arg->kind == Kind::kStar && call.args.size() == 1 && !call.distinct &&
+               arg->args.empty()) {
       if (!arg->name.empty()) return SqlError(kInvalidStar, "Write count(*), or name the columns to count.");
       name_hints_.texts[arg.get()] = "1";
       args.push_back(MakeInt(1));
     } else {
-      HEARTH_ASSIGN_OR_RETURN(const NamedList values, ExpandStar(*arg));
+      HEARTH_ASSIGN_OR_RETURN(const NamedList values, BindNamed(*arg));
       name_hints_.ListNames(*arg, values);
       for (const Named& value : values) args.push_back(value.expr);
     }
@@ -251,6 +253,9 @@ StatusOr<ExprPtr> Binder::BindAggregateTree(const ast::Expression& call, const s
   ExprPtr filter;
   if (call.filter) {
     HEARTH_ASSIGN_OR_RETURN(filter, BindCondition(*call.filter, kAggregateFilterType));
+    if (!IsDeterministic(*filter) || block_.aggregation.IsReadBy(*filter) || block_.windows.IsReadBy(*filter)) {
+      return SqlError(kInvalidAggregateFilter, "FILTER cannot be random, or hold an aggregate or a window function.");
+    }
   }
   HEARTH_ASSIGN_OR_RETURN(const ExprPtr tree, BindAggregateFunction(name, std::move(args), order, call.distinct, env_));
   if (!call.distinct && !filter && !call.ignore_nulls.value_or(false)) return tree;

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "common/expr/switches.h"
 #include "common/settings/settings.h"
 #include "master/analyzer/binder.h"
 #include "master/analyzer/errors.h"
@@ -215,6 +216,7 @@ StatusOr<Binder::Found> Binder::FindMetadata(std::span<const std::string> qualif
 StatusOr<Binder::Found> Binder::FindInItems(const ast::Name& name) {
   const ColumnSet& outputs = block_.outputs;
   if (clause_ == Clause::kGroupBy && !env_.context().settings.group_by_aliases) return Found{};
+  if (clause_ == Clause::kSelect && env_.eval().Has(Switch::kNoLateralAliases)) return Found{};
   StatusOr<ColumnSet::Match> match = outputs.Find(name, env_.case_sensitive());
   if (!match.ok() && clause_ == Clause::kSelect) {
     return SqlError(kAmbiguousAlias, "Several earlier columns are named {}.", ast::QuoteName(name));
@@ -332,10 +334,19 @@ StatusOr<NamedList> Binder::ExpandQualifiedStar(const ast::Expression& star) {
   return SqlError(kUnresolvedStar, "No table or struct is named {}.", ast::QuoteName(star.name));
 }
 
-StatusOr<NamedList> Binder::ExpandRegex(const std::string& pattern) {
+bool Binder::IsRegex(const ast::Expression& column) const {
+  if (column.kind != ast::ExpressionKind::kColumn) return column.kind == ast::ExpressionKind::kRegexColumn;
+  const auto is_plain = [](char c) { return absl::ascii_isalnum(c) || c == '_' || !absl::ascii_isascii(c); };
+  return clause_ == Clause::kSelect && env_.eval().Has(Switch::kRegexColumnNames) && column.position.line != 0 &&
+         !std::ranges::all_of(column.name.back(), is_plain);
+}
+
+StatusOr<NamedList> Binder::ExpandRegex(const ast::Name& name) {
+  const std::string& pattern = name.back();
   const ExprPtr whole = MakeString(absl::StrCat(env_.case_sensitive() ? "" : "(?i)", "^(?:", pattern, ")$"));
   NamedList values;
   for (const Named& column : block_.input->columns) {
+    if (!column.IsQualifiedBy(Path(name).first(name.size() - 1), env_.case_sensitive())) continue;
     HEARTH_ASSIGN_OR_RETURN(const ExprPtr matches, env_.Fold(env_.Call("rlike", {MakeString(column.name), whole})));
     if (matches->value.integer() != 0) values.push_back(ReadInput(column));
   }

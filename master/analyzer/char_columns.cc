@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/expr/switches.h"
 #include "master/analyzer/environment.h"
 
 namespace hearth::analysis {
@@ -35,7 +36,8 @@ void CharColumns::Note(const PlanPtr& plan) {
 Status CharColumns::PadComparison(std::string_view function, Exprs& args, const Environment& env) const {
   constexpr std::string_view kComparisons[] = {"=", "==", "!=", "<=>", "<", "<=", ">", ">=", "in", "between"};
   const auto is_char = [&](const ExprPtr& arg) { return lengths_.contains(arg->column); };
-  if (empty() || !std::ranges::contains(kComparisons, function) || std::ranges::none_of(args, is_char))
+  if (empty() || env.eval().Has(Switch::kCharsAreStrings) || !std::ranges::contains(kComparisons, function) ||
+      std::ranges::none_of(args, is_char))
     return OkStatus();
   std::vector<int> lengths;
   for (const ExprPtr& arg : args) {

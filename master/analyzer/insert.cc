@@ -1,3 +1,4 @@
+#include "common/expr/switches.h"
 #include "common/functions/coercion.h"
 #include "master/analyzer/binder.h"
 #include "master/analyzer/errors.h"
@@ -61,11 +62,15 @@ class Assignments {
   StatusOr<Project> Finish() const {
     Project project;
     for (size_t i = 0; i < values_.size(); ++i) {
-      const Field& field = target_.schema[i];
+      Field field = target_.schema[i];
+      if (env_.eval().Has(Switch::kCharsAreStrings)) field.type = WithoutCharLengths(field.type);
       if (!values_[i] && !field.nullable) {
         return SqlError(kMissingColumn, "The column `{}` of the table {} needs a value.", field.name, target_.name);
       }
-      const ExprPtr value = values_[i] ? values_[i] : MakeLiteral(TypeId::kVoid, {});
+      ExprPtr value = values_[i] ? values_[i] : MakeLiteral(TypeId::kVoid, {});
+      if (env_.eval().Has(Switch::kLenientStores)) {
+        HEARTH_ASSIGN_OR_RETURN(value, BindCast(value, field.type, EvalMode::kLegacy));
+      }
       HEARTH_ASSIGN_OR_RETURN(ExprPtr stored, BindStoreAssignment(value, field, target_.name));
       project.columns.push_back(NameExpr(field.name, std::move(stored)));
     }

@@ -19,10 +19,15 @@ StatusOr<ScopePtr> ResolveLeaf(const ast::Resolved& node, const Environment& env
 
 // naming.cc
 StatusOr<ScopePtr> ResolveAround(const ast::Alias& node, const ast::Relations& inputs, const Environment& env);
-StatusOr<ScopePtr> ResolveAround(const ast::With& node, const ast::Relations& inputs, const Environment& env);
 StatusOr<ScopePtr> ResolveAround(const ast::WithParameters& node, const ast::Relations& inputs, const Environment& env);
+// `input` under the name, and any column names, of `table`.
+StatusOr<ScopePtr> NameAs(ScopePtr input, const ast::CommonTable& table);
+// common_tables.cc
+StatusOr<ScopePtr> ResolveAround(const ast::With& node, const ast::Relations& inputs, const Environment& env);
 // Null if no WITH defines `name`.
 StatusOr<ScopePtr> UseCommonTable(const std::string& name, const Environment& env);
+// What LIMIT ALL does.
+PlanPtr WithoutRecursionRowLimits(const PlanPtr& plan);
 // hints.cc
 StatusOr<ScopePtr> ResolveAround(const ast::Hint& node, const ast::Relations& inputs, const Environment& env);
 // Marks the relation `name` if a hint names it.
@@ -31,6 +36,7 @@ ScopePtr ApplyPendingHints(ScopePtr scope, const ast::Name& name, const Environm
 StatusOr<ScopePtr> ResolveAround(const ast::Join& node, const ast::Relations& inputs, const Environment& env);
 // set_operations.cc
 StatusOr<ScopePtr> ResolveAround(const ast::SetOperation& node, const ast::Relations& inputs, const Environment& env);
+StatusOr<ScopePtr> CombineSides(const ast::SetOperation& node, std::vector<ScopePtr> sides, const Environment& env);
 
 // These are given their one input.
 

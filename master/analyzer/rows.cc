@@ -18,6 +18,7 @@ constexpr ErrorClass kLimitNotConstant = AnalysisError("INVALID_LIMIT_LIKE_EXPRE
 constexpr ErrorClass kLimitType = AnalysisError("INVALID_LIMIT_LIKE_EXPRESSION.DATA_TYPE", "42K0E");
 constexpr ErrorClass kLimitNull = AnalysisError("INVALID_LIMIT_LIKE_EXPRESSION.IS_NULL", "42K0E");
 constexpr ErrorClass kLimitNegative = AnalysisError("INVALID_LIMIT_LIKE_EXPRESSION.IS_NEGATIVE", "42K0E");
+constexpr ErrorClass kLimitTooFar = AnalysisError("SUM_OF_LIMIT_AND_OFFSET_EXCEEDS_MAX_INT", "22003");
 constexpr ErrorClass kInvalidArgument{"INVALID_PARAMETER_VALUE", "22023", ErrorKind::kIllegalArgument};
 
 // `plan` with `replacement` for `target`, which it reaches through nodes that pass all columns on.
@@ -174,7 +175,11 @@ StatusOr<ScopePtr> Apply(const ast::Limit& node, const ScopePtr& input, const En
   if (node.offset) {
     HEARTH_ASSIGN_OR_RETURN(limit.offset, BindRowCount(*node.offset, "OFFSET", env));
   }
-  return node.count || node.offset ? WithPlan(input, MakePlan(limit, {input->plan})) : input;
+  if (!node.count && !node.offset) return ScopeOf(WithoutRecursionRowLimits(input->plan), input->columns.list());
+  if (limit.count.value_or(0) + limit.offset > INT32_MAX) {
+    return SqlError(kLimitTooFar, "LIMIT and OFFSET together cannot pass {}.", INT32_MAX);
+  }
+  return WithPlan(input, MakePlan(limit, {input->plan}));
 }
 
 StatusOr<ScopePtr> Apply(const ast::Sample& node, const ScopePtr& input, const Environment& env) {

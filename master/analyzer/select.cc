@@ -16,6 +16,7 @@ using GroupingKind = ast::Grouping::Kind;
 
 constexpr ErrorClass kPositionOutOfRange = AnalysisError("GROUP_BY_POS_OUT_OF_RANGE", "42805");
 constexpr ErrorClass kPositionOfAggregate = AnalysisError("GROUP_BY_POS_AGGREGATE", "42903");
+constexpr ErrorClass kPositionWithStar = AnalysisError("STAR_GROUP_BY_POS", "0A000");
 constexpr ErrorClass kAliasOfAggregate = AnalysisError("GROUP_BY_AGGREGATE", "42903");
 constexpr ErrorClass kUnresolvedAll = AnalysisError("UNRESOLVED_ALL_IN_GROUP_BY", "42803");
 constexpr ErrorClass kEmptyPart{"INVALID_SQL_SYNTAX.EMPTY_GROUPING_SET", "42000", ErrorKind::kParse};
@@ -106,6 +107,9 @@ class SelectBinder {
     if (select_.ordinals && env_.context().settings.group_by_ordinal && key.kind == ast::ExpressionKind::kLiteral &&
         key.type.Is(TypeId::kInt)) {
       const int64_t position = key.value.int64();
+      if (std::ranges::contains(select_.columns, ast::ExpressionKind::kStar, &ast::Expression::kind)) {
+        return SqlError(kPositionWithStar, "GROUP BY cannot use a position when the columns include `*`.");
+      }
       if (position < 1 || position > block_.items.size()) {
         return SqlError(kPositionOutOfRange, "GROUP BY {} is not among the {} columns.", position, block_.items.size());
       }

@@ -164,6 +164,10 @@ StatusOr<ScopePtr> ResolveAround(const ast::SetOperation& node, const ast::Relat
   for (const ast::RelationPtr& input : inputs) {
     HEARTH_ASSIGN_OR_RETURN(sides.emplace_back(), Resolve(*input, env));
   }
+  return CombineSides(node, std::move(sides), env);
+}
+
+StatusOr<ScopePtr> CombineSides(const ast::SetOperation& node, std::vector<ScopePtr> sides, const Environment& env) {
   if (node.by_name) HEARTH_RETURN_IF_ERROR(AlignByName(sides, node.allow_missing_columns, env));
   HEARTH_ASSIGN_OR_RETURN(const Schema schema, Widen(sides, node.kind, env));
   PlanPtr plan;

@@ -67,7 +67,8 @@ StatusOr<ExprPtr> SignedOffset(const BoundWindow::Edge& edge, const BoundWindow&
 // The value of the sort key `offset` further along its order.
 StatusOr<ExprPtr> KeyAt(const SortKey& key, const ExprPtr& offset, const Environment& env) {
   const Type& type = key.expr->type;
-  if (type.IsExactNumeric()) {  // Wide enough not to overflow, and of the key's scale.
+  if (type.IsExactNumeric() &&
+      !(type.IsIntegral() && env.ansi())) {  // Wide enough not to overflow, and of the key's scale.
     return MakeCall(key.descending ? "subtract" : "add", Type::Decimal(Type::kMaxPrecision, type.scale()),
                     {key.expr, offset}, key.expr->nullable);
   }

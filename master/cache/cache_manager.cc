@@ -37,7 +37,8 @@ std::vector<std::string> LocationsOf(const PlanPtr& plan) {
 }
 
 bool Serves(const CacheEntry& entry, const Fingerprint& fingerprint, const EvalContext& eval) {
-  return entry.fingerprint == fingerprint && (!entry.depends_on_time_zone || entry.eval.time_zone == eval.time_zone);
+  return entry.fingerprint == fingerprint && (!entry.depends_on_time_zone || (entry.eval.time_zone == eval.time_zone &&
+                                                                              entry.eval.switches == eval.switches));
 }
 
 PlanPtr ScanOf(const CacheEntry& entry, const Attributes& output) {

@@ -94,7 +94,8 @@ StatusOr<ast::ExpressionPtr> Translator::Expression(const pb::Expression& expres
       return ast::Share({.kind = ExpressionKind::kCall, .name = std::move(name), .args = std::move(args)});
     }
     case pb::Expression::kExpressionString:
-      return ParseExpression(request_.session().settings().Substitute(expression.expression_string().expression()));
+      return ParseExpression(request_.session().settings().Substitute(expression.expression_string().expression()),
+                             request_.eval());
     case pb::Expression::kUnresolvedStar:
       return Star(expression.unresolved_star());
     case pb::Expression::kUnresolvedRegex:

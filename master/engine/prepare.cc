@@ -9,6 +9,7 @@
 #include "common/rpc/rpc.h"
 #include "master/engine/attempt.h"
 #include "master/engine/cache_mover.h"
+#include "master/engine/recursion.h"
 #include "master/optimizer/optimizer.h"
 
 namespace hearth {
@@ -178,8 +179,11 @@ std::vector<CachedColumnReport> MergeColumns(const StageReport& report, size_t c
 }  // namespace
 
 StatusOr<PreparedQuery> Preparer::Prepare(const PlanPtr& plan, const QueryContext& context, const CacheEntry* filling) {
-  const PlanWithCaches cached = caches_.UseCaches(plan, context.eval, filling);
+  PlanWithCaches cached = caches_.UseCaches(plan, context.eval, filling);
   HEARTH_ASSIGN_OR_RETURN(std::vector<CacheContentsPtr> snapshots, Fill(cached.caches, context));
+  HEARTH_RETURN_IF_ERROR(RunRecursions(cached, snapshots, context, [&](const CacheEntry& step) {
+    return FillWhole(step, {context.settings, context.eval, context.cancellation});
+  }));
   std::set<WorkerId> holders;
   for (const CacheContentsPtr& snapshot : snapshots) holders.merge(snapshot->Holders());
   HEARTH_ASSIGN_OR_RETURN(Members members, cluster_.AwaitLive(context.cancellation, holders));

@@ -7,6 +7,7 @@
 #include "common/functions/text/dates.h"
 #include "common/memory/query_scope.h"
 #include "common/rpc/log.h"
+#include "common/settings/spark_keys.h"
 #include "master/cache/cache_manager.h"
 #include "master/catalog/metastore.h"
 #include "master/history/history.h"
@@ -128,11 +129,12 @@ Request::Request(std::shared_ptr<Session> session, const Cancellation& cancellat
       eval_{.functions = &Builtins(),
             .time_zone = ParseTimeZone(settings_->time_zone).value_or(absl::UTCTimeZone()),
             .ansi = settings_->ansi,
-            .now_micros = absl::ToUnixMicros(absl::Now())} {}
+            .now_micros = absl::ToUnixMicros(absl::Now()),
+            .switches = SwitchesOf(*settings_)} {}
 
 StatusOr<ast::Statement> Request::Parse(std::string_view sql, const ast::WithParameters& parameters) const {
   if (record_ != nullptr) record_->SetText(sql);
-  return ParseStatement(session_->settings().Substitute(sql), parameters);
+  return ParseStatement(session_->settings().Substitute(sql), parameters, eval_);
 }
 
 StatusOr<PlanPtr> Request::Analyze(const ast::RelationPtr& relation) const {

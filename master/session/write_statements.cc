@@ -32,20 +32,24 @@ bool IsDefaultKeyword(const ExpressionPtr& value) {
          absl::EqualsIgnoreCase(value->name[0], "DEFAULT");
 }
 
-// In VALUES, puts each column's default in place of the word DEFAULT.
+// In VALUES or a SELECT list, puts each column's default in place of the word DEFAULT.
 StatusOr<ast::RelationPtr> FillInDefaults(const ast::RelationPtr& query, const Table& table,
                                           const ast::Identifiers& columns) {
-  const auto* values = query->As<ast::InlineTable>();
-  if (values == nullptr) return query;
-  ast::InlineTable filled = *values;
-  for (ast::Expressions& row : filled.rows) {
+  ast::RelationNode filled = query->node;
+  std::span<ast::Expressions> rows;
+  if (auto* values = std::get_if<ast::InlineTable>(&filled)) rows = values->rows;
+  // With an input, the word may be the name of a column.
+  if (auto* select = std::get_if<ast::Select>(&filled); select && query->input()->As<ast::OneRow>())
+    rows = {&select->columns, 1};
+  if (rows.empty()) return query;
+  for (ast::Expressions& row : rows) {
     for (size_t i = 0; i < std::min(row.size(), columns.size()); ++i) {
       if (!IsDefaultKeyword(row[i])) continue;
       HEARTH_ASSIGN_OR_RETURN(const ColumnDefinition* column, GetColumn(table, columns[i]));
       HEARTH_ASSIGN_OR_RETURN(row[i], DefaultOf(*column));
     }
   }
-  return ast::MakeRelation(std::move(filled), {}, query->position);
+  return ast::MakeRelation(std::move(filled), query->inputs, query->position);
 }
 
 // The rows to insert, with exactly the table's columns.

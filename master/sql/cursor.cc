@@ -28,8 +28,12 @@ bool MayHoldSecret(std::string_view sql) {
 
 }  // namespace
 
-Cursor::Cursor(std::string_view sql, const ast::WithParameters& parameters)
-    : sql_(sql), parameters_(parameters), tokens_(Tokenize(sql)), parentheses_(tokens_.size()) {
+Cursor::Cursor(std::string_view sql, const ast::WithParameters& parameters, const EvalContext& dialect)
+    : sql_(sql),
+      parameters_(parameters),
+      dialect_(dialect),
+      tokens_(Tokenize(sql, dialect)),
+      parentheses_(tokens_.size()) {
   PairParentheses();
 }
 
@@ -42,9 +46,10 @@ void Cursor::PairParentheses() {
     parentheses_[i].close = closers.empty() ? tokens_.size() : closers.back();
     if (!closers.empty()) closers.pop_back();
     parentheses_[i].holds_query =
-        AtQuery(i + 1) &&
-        (!At("(", i + 1) || AtAny(") UNION INTERSECT EXCEPT MINUS ORDER SORT CLUSTER DISTRIBUTE LIMIT OFFSET",
-                                  parentheses_[i + 1].close + 1));
+        AtQuery(i + 1) && (!At("(", i + 1) ||
+                           AtAny(") UNION INTERSECT EXCEPT MINUS ORDER SORT CLUSTER DISTRIBUTE LIMIT OFFSET",
+                                 parentheses_[i + 1].close + 1) ||
+                           At("| >", parentheses_[i + 1].close + 1));
   }
 }
 

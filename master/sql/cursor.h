@@ -17,8 +17,10 @@ class Cursor {
   // The height of the tallest tree that the analyzer is given.
   static constexpr int kMaxDepth = 1000;
 
-  // Both must outlive the cursor.
-  Cursor(std::string_view sql, const ast::WithParameters& parameters);
+  // All must outlive the cursor.
+  Cursor(std::string_view sql, const ast::WithParameters& parameters, const EvalContext& dialect);
+
+  const EvalContext& dialect() const { return dialect_; }
 
   const Token& Peek(size_t ahead = 0) const { return tokens_[std::min(at_ + ahead, tokens_.size() - 1)]; }
   const Token& Next();
@@ -84,6 +86,7 @@ class Cursor {
 
   const std::string_view sql_;
   const ast::WithParameters& parameters_;
+  const EvalContext& dialect_;
   const std::vector<Token> tokens_;
   std::vector<Parenthesis> parentheses_;  // One for each token, of meaning for "(".
   size_t at_ = 0;

@@ -43,15 +43,27 @@ ast::WindowSpec ReadWindowSpec(Cursor& in);
 // read_queries.cc
 ast::RelationPtr ReadQuery(Cursor& in);
 ast::RelationPtr ReadParenthesizedQuery(Cursor& in);
+// These two give `query` itself if no such clause is next.
+ast::RelationPtr ReadOrdering(Cursor& in, ast::RelationPtr query);
+ast::RelationPtr ReadLimit(Cursor& in, ast::RelationPtr query);
+ast::RelationPtr ReadSetOperationsAfter(Cursor& in, const ast::RelationPtr& left);
+// A SELECT whose input has been read.
+ast::RelationPtr ReadSelectOver(Cursor& in, const ast::RelationPtr& from);
 // After WITH.
 ast::With ReadCommonTables(Cursor& in);
 
 // read_from.cc
 // One row if there is no FROM.
 ast::RelationPtr ReadFrom(Cursor& in);
+ast::RelationPtr ReadSample(Cursor& in, const ast::RelationPtr& relation);
+// A join, LATERAL VIEW, PIVOT or UNPIVOT. Null if none follows.
+ast::RelationPtr TryReadExtension(Cursor& in, const ast::RelationPtr& left);
 // After VALUES.
 ast::RelationPtr ReadInlineTable(Cursor& in);
 ast::RelationPtr ReadTableName(Cursor& in);
+
+// read_pipes.cc. `query` itself if no |> is next.
+ast::RelationPtr ReadPipes(Cursor& in, ast::RelationPtr query);
 
 // read_definitions.cc. Each after its first word.
 ast::StatementNode ReadCreate(Cursor& in);

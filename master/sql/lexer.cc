@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "common/expr/switches.h"
 #include "utf8proc.h"
 
 namespace hearth::sql {
@@ -69,7 +70,7 @@ size_t AppendEscape(std::string_view text, std::string& out) {
 
 class Lexer {
  public:
-  explicit Lexer(std::string_view sql) : sql_(sql) {}
+  Lexer(std::string_view sql, const EvalContext& dialect) : sql_(sql), dialect_(dialect) {}
 
   std::vector<Token> Run() {
     while (true) {
@@ -151,8 +152,10 @@ class Lexer {
 
   TokenKind Scan(std::string& value) {
     const char first = sql_[at_];
+    if (first == '`' || (first == '"' && dialect_.Has(Switch::kDoubleQuotedIdentifiers))) {
+      return ScanQuoted(TokenKind::kQuotedIdentifier, value);
+    }
     if (first == '\'' || first == '"') return ScanQuoted(TokenKind::kString, value);
-    if (first == '`') return ScanQuoted(TokenKind::kQuotedIdentifier, value);
     if ((first == 'r' || first == 'R') && (At(at_ + 1) == '\'' || At(at_ + 1) == '"')) return ScanRawString(value);
     if (ScanNumber()) return TokenKind::kNumber;
     if (!IsWordCharacter(first)) return ScanSymbol();
@@ -170,11 +173,16 @@ class Lexer {
     while (at_ < sql_.size()) {
       const char c = sql_[at_++];
       if (c == '\\' && kind == TokenKind::kString && at_ < sql_.size()) {
-        at_ += AppendEscape(Rest(), value);
+        if (dialect_.Has(Switch::kRawStringLiterals)) {
+          value += {c, sql_[at_++]};
+        } else {
+          at_ += AppendEscape(Rest(), value);
+        }
         continue;
       }
       if (c == quote) {
         if (At(at_) != quote) return kind;
+        if (kind == TokenKind::kString && dialect_.Has(Switch::kRawStringLiterals)) value += c;
         ++at_;
       }
       value += c;
@@ -228,6 +236,7 @@ class Lexer {
   }
 
   const std::string_view sql_;
+  const EvalContext& dialect_;
   size_t at_ = 0;
   bool in_hint_ = false;
   size_t counted_ = 0;  // The offset that `position_` stands for.
@@ -237,6 +246,6 @@ class Lexer {
 
 }  // namespace
 
-std::vector<Token> Tokenize(std::string_view sql) { return Lexer(sql).Run(); }
+std::vector<Token> Tokenize(std::string_view sql, const EvalContext& dialect) { return Lexer(sql, dialect).Run(); }
 
 }  // namespace hearth::sql

@@ -26,6 +26,6 @@ struct Token {
 };
 
 // Never fails, since SET takes any text. The last token is kEnd. The tokens point into `sql`.
-std::vector<Token> Tokenize(std::string_view sql);
+std::vector<Token> Tokenize(std::string_view sql, const EvalContext& dialect = {});
 
 }  // namespace hearth::sql

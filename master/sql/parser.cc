@@ -8,9 +8,9 @@ namespace {
 constexpr ErrorClass kInvalidAttributeName{"INVALID_ATTRIBUTE_NAME_SYNTAX", "42601", ErrorKind::kAnalysis};
 
 template <typename Read>
-auto ParseAll(std::string_view text, Read read, const ast::WithParameters& parameters = {})
-    -> StatusOr<std::invoke_result_t<Read, sql::Cursor&>> {
-  sql::Cursor in(text, parameters);
+auto ParseAll(std::string_view text, Read read, const ast::WithParameters& parameters = {},
+              const EvalContext& dialect = {}) -> StatusOr<std::invoke_result_t<Read, sql::Cursor&>> {
+  sql::Cursor in(text, parameters, dialect);
   auto result = read(in);
   in.ExpectEnd();
   if (!in.status().ok()) return in.status();
@@ -45,13 +45,16 @@ std::optional<std::string> TakeAttributePart(std::string_view& name) {
 
 }  // namespace
 
-StatusOr<ast::Statement> ParseStatement(std::string_view sql, const ast::WithParameters& parameters) {
-  return ParseAll(sql, [](sql::Cursor& in) { return ast::Statement{sql::ReadStatement(in)}; }, parameters);
+StatusOr<ast::Statement> ParseStatement(std::string_view sql, const ast::WithParameters& parameters,
+                                        const EvalContext& dialect) {
+  return ParseAll(sql, [](sql::Cursor& in) { return ast::Statement{sql::ReadStatement(in)}; }, parameters, dialect);
 }
 
 StatusOr<ast::RelationPtr> ParseQuery(std::string_view sql) { return ParseAll(sql, sql::ReadQuery); }
 
-StatusOr<ast::ExpressionPtr> ParseExpression(std::string_view sql) { return ParseAll(sql, sql::ReadNamedExpression); }
+StatusOr<ast::ExpressionPtr> ParseExpression(std::string_view sql, const EvalContext& dialect) {
+  return ParseAll(sql, sql::ReadNamedExpression, {}, dialect);
+}
 
 StatusOr<Type> ParseDataType(std::string_view sql) { return ParseAll(sql, sql::ReadType); }
 

@@ -8,11 +8,12 @@ namespace hearth {
 
 // Each of these reads the whole of `sql`. Errors are of ErrorKind::kParse and give a line and position.
 
-// Parameter markers are replaced by their values in `parameters`.
-StatusOr<ast::Statement> ParseStatement(std::string_view sql, const ast::WithParameters& parameters = {});
+// Parameter markers are replaced by their values in `parameters`. Of `dialect`, only the switches count.
+StatusOr<ast::Statement> ParseStatement(std::string_view sql, const ast::WithParameters& parameters = {},
+                                        const EvalContext& dialect = {});
 StatusOr<ast::RelationPtr> ParseQuery(std::string_view sql);
 // With an optional alias, as selectExpr takes it.
-StatusOr<ast::ExpressionPtr> ParseExpression(std::string_view sql);
+StatusOr<ast::ExpressionPtr> ParseExpression(std::string_view sql, const EvalContext& dialect = {});
 StatusOr<Type> ParseDataType(std::string_view sql);
 // "a INT, b STRING" as a struct, or else any data type.
 StatusOr<Type> ParseSchemaOrDataType(std::string_view sql);

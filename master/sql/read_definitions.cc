@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "common/expr/switches.h"
 #include "master/sql/grammar.h"
 
 namespace hearth::sql {
@@ -42,7 +43,7 @@ ast::Properties ReadProperties(Cursor& in, bool fold_keys = false) {
   return properties;
 }
 
-// Text that is stored and parsed again later cannot have parameters.
+// Text that is stored and parsed again later must mean the same then.
 template <typename Read>
 std::string ReadStoredText(Cursor& in, Read read) {
   const Token& first = in.Peek();
@@ -50,6 +51,9 @@ std::string ReadStoredText(Cursor& in, Read read) {
   read(in);
   if (in.parameters_read() > parameters) {
     in.Fail(SqlError(kParameterInView, "A lasting view or a default cannot have parameters."), first.position);
+  }
+  if ((in.dialect().switches & kParserSwitches) != 0) {
+    in.FailUnsupported("lasting views and defaults under settings that change how SQL is parsed");
   }
   return std::string(in.TextFrom(first));
 }

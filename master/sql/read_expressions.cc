@@ -232,8 +232,7 @@ ExpressionPtr ReadChain(Cursor& in, const ExpressionPtr& first, Precedence prece
 }
 
 ExpressionPtr TryReadInfix(Cursor& in, const ExpressionPtr& left, int loosest) {
-  if (in.AtAny(", )")) return nullptr;
-  if (in.At("| >")) in.FailUnsupported("the pipe operator |>");
+  if (in.AtAny(", )") || in.At("| >")) return nullptr;
   for (const BinaryOperator& op : kBinaryOperators) {
     if (!in.At(op.phrase)) continue;
     if (op.precedence < loosest) return nullptr;
@@ -264,6 +263,7 @@ ExpressionPtr ReadOperators(Cursor& in, int loosest) {
 bool AtBareAlias(const Cursor& in) {
   if (!in.IsIdentifier()) return false;
   if (in.AtAny("GROUP ORDER SORT CLUSTER DISTRIBUTE")) return !in.At("BY", 1);
+  if (in.At("INSERT")) return !in.AtAny("INTO OVERWRITE", 1);
   if (in.AtAny("FROM WHERE HAVING LIMIT OFFSET UNION INTERSECT EXCEPT MINUS LATERAL SELECT")) {
     return in.AtAny(", ) FROM", 1);
   }

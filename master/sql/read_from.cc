@@ -1,6 +1,7 @@
 // What a FROM clause may hold.
 
 #include "absl/strings/numbers.h"
+#include "common/expr/switches.h"
 #include "master/sql/grammar.h"
 
 namespace hearth::sql {
@@ -51,24 +52,6 @@ double ReadSampleFraction(Cursor& in) {
   return percent / 100;
 }
 
-RelationPtr ReadSample(Cursor& in, const RelationPtr& relation) {
-  const ast::Position position = in.position();
-  if (!in.Accept("TABLESAMPLE (")) return relation;
-  if (!in.At("BUCKET") && !in.At("PERCENT", 1)) {
-    const ExpressionPtr rows = ReadExpression(in);
-    in.Expect("ROWS )");
-    return MakeRelation(ast::Limit{.count = rows}, {relation}, position);
-  }
-  ast::Sample sample{.upper = ReadSampleFraction(in)};
-  if (!(sample.upper <= 1)) in.Fail(SqlError(kInvalidSample, "A sample takes from 0 to 100 percent of the rows."));
-  in.Expect(")");
-  if (in.Accept("REPEATABLE (")) {
-    sample.seed = ReadInteger(in);
-    in.Expect(")");
-  }
-  return MakeRelation(sample, {relation}, position);
-}
-
 RelationPtr ReadTableOrFunction(Cursor& in) {
   RelationPtr table = ReadTableName(in);
   if (in.At("VERSION AS OF") || in.At("TIMESTAMP AS OF") || in.At("FOR SYSTEM_TIME")) in.FailUnsupported("time travel");
@@ -94,8 +77,8 @@ RelationPtr ReadRelationPrimary(Cursor& in) {
 void CheckJoin(Cursor& in, const ast::Join& join, ast::Position position) {
   if (join.lateral && !join.using_columns.empty()) {
     in.Fail(SqlError(kLateralUsing, "A LATERAL join cannot have USING."), position);
-  } else if (join.natural && (join.lateral || join.kind == JoinKind::kCross)) {
-    in.Fail(SqlError(kIncompatibleJoin, "A NATURAL join cannot be CROSS or LATERAL."), position);
+  } else if (join.natural && (join.lateral || join.kind == JoinKind::kCross || join.kind >= JoinKind::kSemi)) {
+    in.Fail(SqlError(kIncompatibleJoin, "A NATURAL join cannot be CROSS, SEMI, ANTI or LATERAL."), position);
   }
 }
 
@@ -114,7 +97,12 @@ RelationPtr ReadJoin(Cursor& in, const RelationPtr& left) {
     in.Expect("JOIN");
   }
   join.lateral = in.Accept("LATERAL");
-  const RelationPtr right = ReadRelationPrimary(in);
+  RelationPtr right = ReadRelationPrimary(in);
+  Cursor::Nested nested(in);
+  while (comma && !join.lateral && AtJoin(in) && in.dialect().Has(Switch::kJoinsBeforeCommas)) {
+    right = ReadJoin(in, right);
+    nested.Wrap();
+  }
   if (!comma && !join.natural && in.Accept("ON")) {
     join.condition = ReadExpression(in);
   } else if (!comma && !join.natural && in.Accept("USING")) {
@@ -173,16 +161,6 @@ ast::LateralView ReadLateralView(Cursor& in) {
   return view;
 }
 
-// Null if nothing that extends `left` follows.
-RelationPtr TryReadExtension(Cursor& in, const RelationPtr& left) {
-  const ast::Position position = in.position();
-  if (in.At(",") || AtJoin(in)) return ReadJoin(in, left);
-  if (in.Accept("LATERAL VIEW")) return MakeRelation(ReadLateralView(in), {left}, position);
-  if (in.At("PIVOT (")) return ReadTableAlias(in, MakeRelation(ReadPivot(in), {left}, position));
-  if (AtUnpivot(in)) return ReadTableAlias(in, MakeRelation(ReadUnpivot(in), {left}, position));
-  return nullptr;
-}
-
 // As in Spark, a comma binds as tightly as JOIN.
 RelationPtr ReadJoins(Cursor& in) {
   Cursor::Nested nested(in);
@@ -196,6 +174,33 @@ RelationPtr ReadJoins(Cursor& in) {
 }
 
 }  // namespace
+
+RelationPtr ReadSample(Cursor& in, const RelationPtr& relation) {
+  const ast::Position position = in.position();
+  if (!in.Accept("TABLESAMPLE (")) return relation;
+  if (!in.At("BUCKET") && !in.At("PERCENT", 1)) {
+    const ExpressionPtr rows = ReadExpression(in);
+    in.Expect("ROWS )");
+    return MakeRelation(ast::Limit{.count = rows}, {relation}, position);
+  }
+  ast::Sample sample{.upper = ReadSampleFraction(in)};
+  if (!(sample.upper <= 1)) in.Fail(SqlError(kInvalidSample, "A sample takes from 0 to 100 percent of the rows."));
+  in.Expect(")");
+  if (in.Accept("REPEATABLE (")) {
+    sample.seed = ReadInteger(in);
+    in.Expect(")");
+  }
+  return MakeRelation(sample, {relation}, position);
+}
+
+RelationPtr TryReadExtension(Cursor& in, const RelationPtr& left) {
+  const ast::Position position = in.position();
+  if (in.At(",") || AtJoin(in)) return ReadJoin(in, left);
+  if (in.Accept("LATERAL VIEW")) return MakeRelation(ReadLateralView(in), {left}, position);
+  if (in.At("PIVOT (")) return ReadTableAlias(in, MakeRelation(ReadPivot(in), {left}, position));
+  if (AtUnpivot(in)) return ReadTableAlias(in, MakeRelation(ReadUnpivot(in), {left}, position));
+  return nullptr;
+}
 
 RelationPtr ReadFrom(Cursor& in) {
   if (in.Accept("FROM")) return ReadJoins(in);

@@ -3,6 +3,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/strip.h"
+#include "common/expr/switches.h"
 #include "common/functions/calendar.h"
 #include "common/functions/text/intervals.h"
 #include "common/functions/text/numbers.h"
@@ -49,13 +50,15 @@ StatusOr<Constant> DecimalConstant(std::string_view digits) {
                   Value::Integer(ParseDecimal(digits, shape->precision, shape->scale).value_or(0))};
 }
 
-StatusOr<Constant> NumberConstant(std::string_view text) {
+StatusOr<Constant> NumberConstant(std::string_view text, const EvalContext& dialect) {
   if (absl::ConsumeSuffix(&text, "BD")) return DecimalConstant(text);
   if (absl::ConsumeSuffix(&text, "Y")) return IntegerConstant(text, TypeId::kByte);
   if (absl::ConsumeSuffix(&text, "S")) return IntegerConstant(text, TypeId::kShort);
   if (absl::ConsumeSuffix(&text, "L")) return IntegerConstant(text, TypeId::kLong);
   if (absl::ConsumeSuffix(&text, "F")) return RealConstant(text, TypeId::kFloat);
-  if (absl::ConsumeSuffix(&text, "D") || text.contains('E')) return RealConstant(text, TypeId::kDouble);
+  if (absl::ConsumeSuffix(&text, "D") || (text.contains('E') && !dialect.Has(Switch::kExponentsAreDecimal))) {
+    return RealConstant(text, TypeId::kDouble);
+  }
   const std::optional<int64_t> value = ParseInteger(text);
   if (!value) return DecimalConstant(text);
   return Constant{Range{*value, *value}.FitsIn<int32_t>() ? TypeId::kInt : TypeId::kLong, Value::Integer(*value)};
@@ -137,8 +140,8 @@ std::optional<StatusOr<Constant>> TryReadInterval(Cursor& in) {
 }
 
 std::optional<StatusOr<Constant>> TryReadConstant(Cursor& in) {
-  if (in.Is(TokenKind::kNumber)) return NumberConstant(in.Next().value);
-  if (in.Is(TokenKind::kNumber, 1) && in.Accept("-")) return NumberConstant("-" + in.Next().value);
+  if (in.Is(TokenKind::kNumber)) return NumberConstant(in.Next().value, in.dialect());
+  if (in.Is(TokenKind::kNumber, 1) && in.Accept("-")) return NumberConstant("-" + in.Next().value, in.dialect());
   if (in.Is(TokenKind::kString)) return Constant{TypeId::kString, Value::Text(ReadString(in))};
   if (in.Accept("NULL")) return Constant{};
   if (in.AtAny("TRUE FALSE")) return Constant{TypeId::kBoolean, Value::Integer(in.Next().value == "TRUE")};

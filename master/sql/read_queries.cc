@@ -1,5 +1,6 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
+#include "common/expr/switches.h"
 #include "master/sql/grammar.h"
 
 namespace hearth::sql {
@@ -125,7 +126,10 @@ RelationPtr ReadSelect(Cursor& in, RelationPtr from) {
   if (in.Accept("GROUP BY")) select.group_by = ReadGrouping(in);
   if (in.Accept("HAVING")) select.having = ReadExpression(in);
   if (in.Accept("WINDOW")) ReadNamedWindows(in, select);
+  const bool filters = !select.group_by && in.dialect().Has(Switch::kHavingIsWhere);
+  const ast::ExpressionPtr filter = filters ? std::exchange(select.having, nullptr) : nullptr;
   RelationPtr query = MakeRelation(std::move(select), {from}, position);
+  if (filter) query = MakeRelation(ast::Filter{filter}, {query}, filter->position);
   // The first hint ends up on top, where it wins.
   for (; !hints.empty() && in.status().ok(); hints.pop_back()) {
     query = MakeRelation(std::move(hints.back()), {query}, position);
@@ -144,16 +148,19 @@ RelationPtr ReadQueryPrimary(Cursor& in) {
   return in.At("SELECT") ? ReadSelect(in, std::move(from)) : from;
 }
 
-// INTERSECT binds tighter than UNION and EXCEPT.
-RelationPtr ReadSetOperations(Cursor& in, bool only_intersect) {
+// INTERSECT binds tighter than UNION and EXCEPT. `left` is null unless the first operand has been read.
+RelationPtr ReadSetOperations(Cursor& in, bool only_intersect, RelationPtr left = nullptr) {
   Cursor::Nested nested(in);
-  const auto read_operand = [&] { return only_intersect ? ReadQueryPrimary(in) : ReadSetOperations(in, true); };
-  RelationPtr left = read_operand();
-  while (in.AtAny(only_intersect ? "INTERSECT" : "UNION EXCEPT MINUS")) {
+  const bool in_order = in.dialect().Has(Switch::kSetOperationsInOrder);
+  const auto read_operand = [&] {
+    return only_intersect || in_order ? ReadQueryPrimary(in) : ReadSetOperations(in, true);
+  };
+  if (!left) left = read_operand();
+  while (in.AtAny(only_intersect ? "INTERSECT" : "UNION EXCEPT MINUS INTERSECT")) {
     const Token& word = in.Next();
-    const SetKind kind = word.value == "UNION" ? SetKind::kUnion
-                         : only_intersect      ? SetKind::kIntersect
-                                               : SetKind::kExcept;
+    const SetKind kind = word.value == "UNION"       ? SetKind::kUnion
+                         : word.value == "INTERSECT" ? SetKind::kIntersect
+                                                     : SetKind::kExcept;
     const bool all = in.At("ALL");
     in.AcceptAny("ALL DISTINCT");
     ast::Relations inputs = {left, read_operand()};
@@ -167,6 +174,22 @@ RelationPtr ReadSetOperations(Cursor& in, bool only_intersect) {
   }
   return left;
 }
+
+// A WINDOW clause after ORDER BY belongs to the SELECT below it.
+RelationPtr ReadLateWindows(Cursor& in, const RelationPtr& query) {
+  if (const auto* select = query->As<ast::Select>()) {
+    ast::Select with_windows = *select;
+    ReadNamedWindows(in, with_windows);
+    return MakeRelation(std::move(with_windows), query->inputs, query->position);
+  }
+  if (query->inputs.size() == 1) {
+    return MakeRelation(query->node, {ReadLateWindows(in, query->input())}, query->position);
+  }
+  in.FailUnsupported("a WINDOW clause that belongs to no one SELECT");
+  return query;
+}
+
+}  // namespace
 
 RelationPtr ReadOrdering(Cursor& in, RelationPtr query) {
   const ast::Position position = in.position();
@@ -185,29 +208,17 @@ RelationPtr ReadOrdering(Cursor& in, RelationPtr query) {
                       position);
 }
 
-// A WINDOW clause after ORDER BY belongs to the SELECT below it.
-RelationPtr ReadLateWindows(Cursor& in, const RelationPtr& query) {
-  if (const auto* select = query->As<ast::Select>()) {
-    ast::Select with_windows = *select;
-    ReadNamedWindows(in, with_windows);
-    return MakeRelation(std::move(with_windows), query->inputs, query->position);
-  }
-  if (query->inputs.size() == 1) {
-    return MakeRelation(query->node, {ReadLateWindows(in, query->input())}, query->position);
-  }
-  in.FailUnsupported("a WINDOW clause that belongs to no one SELECT");
-  return query;
-}
-
-RelationPtr ReadLimit(Cursor& in, const RelationPtr& query) {
+RelationPtr ReadLimit(Cursor& in, RelationPtr query) {
   const ast::Position position = in.position();
   ast::Limit limit;
-  if (in.Accept("LIMIT") && !in.Accept("ALL")) limit.count = ReadExpression(in);
+  if (in.Accept("LIMIT ALL")) {
+    query = MakeRelation(ast::Limit{}, {query}, position);
+  } else if (in.Accept("LIMIT")) {
+    limit.count = ReadExpression(in);
+  }
   if (in.Accept("OFFSET")) limit.offset = ReadExpression(in);
   return limit.count || limit.offset ? MakeRelation(std::move(limit), {query}, position) : query;
 }
-
-}  // namespace
 
 ast::With ReadCommonTables(Cursor& in) {
   ast::With with{.recursive = !in.AtAny("AS (", 1) && in.Accept("RECURSIVE")};
@@ -218,12 +229,22 @@ ast::With ReadCommonTables(Cursor& in) {
       in.Fail(SqlError(kDuplicateCommonTable, "WITH defines the name `{}` twice.", table.name));
     }
     if (in.At("(") && !in.AtQuery()) table.columns = ReadIdentifierList(in);
-    if (in.At("MAX RECURSION")) in.FailUnsupported("MAX RECURSION LEVEL");
+    if (in.Accept("MAX RECURSION LEVEL")) {
+      if (!with.recursive) in.Fail(SqlError(kInvalidSyntax, "MAX RECURSION LEVEL needs WITH RECURSIVE."));
+      table.max_levels = ReadInteger(in);
+    }
     in.Accept("AS");
     table.query = ReadParenthesizedQuery(in);
     with.tables.push_back(std::move(table));
   } while (in.Accept(","));
   return with;
+}
+
+RelationPtr ReadSetOperationsAfter(Cursor& in, const RelationPtr& left) { return ReadSetOperations(in, false, left); }
+
+RelationPtr ReadSelectOver(Cursor& in, const RelationPtr& from) {
+  if (!in.At("SELECT")) in.FailExpecting("SELECT");
+  return ReadLimit(in, ReadOrdering(in, ReadSelect(in, from)));
 }
 
 RelationPtr ReadQuery(Cursor& in) {
@@ -232,8 +253,7 @@ RelationPtr ReadQuery(Cursor& in) {
   if (in.Accept("WITH")) with = ReadCommonTables(in);
   RelationPtr query = ReadOrdering(in, ReadSetOperations(in, false));
   if (in.Accept("WINDOW")) query = ReadLateWindows(in, query);
-  query = ReadLimit(in, query);
-  if (in.At("| >")) in.FailUnsupported("the pipe operator |>");
+  query = ReadPipes(in, ReadLimit(in, query));
   return with ? MakeRelation(*std::move(with), {query}, position) : query;
 }
 

@@ -131,6 +131,7 @@ ast::Insert ReadInsertTarget(Cursor& in) {
   if (!insert.overwrite) in.Expect("INTO");
   if (!in.AtAny("VALUES SELECT (", 1)) in.Accept("TABLE");
   insert.name = ReadName(in);
+  if (in.At("WITH (") && in.Accept("WITH")) insert.options = ReadOptions(in);
   insert.partition = ReadPartitionSpec(in);
   insert.if_partition_absent = insert.overwrite && !insert.partition.empty() && in.Accept("IF NOT EXISTS");
   insert.by_name = in.Accept("BY NAME");
@@ -152,10 +153,31 @@ StatementNode ReadInsertWith(Cursor& in, ast::With with) {
 
 StatementNode ReadInsert(Cursor& in) { return ReadInsertWith(in, {}); }
 
+// Whether the statement has the form FROM ... INSERT ...
+bool AtMultiInsert(const Cursor& in) {
+  for (size_t ahead = 0; in.At("FROM") && !in.AtEnd(ahead); ++ahead) {
+    if (in.At("INSERT INTO", ahead) || in.At("INSERT OVERWRITE", ahead)) return true;
+  }
+  return false;
+}
+
+StatementNode ReadMultiInsert(Cursor& in, const ast::With& with) {
+  const ast::RelationPtr from = ReadFrom(in);
+  ast::MultiInsert multi;
+  do {
+    in.Expect("INSERT");
+    if (in.AtAny("DIRECTORY LOCAL", 1)) in.FailUnsupported("a directory as one of several targets of INSERT");
+    ast::Insert& insert = multi.inserts.emplace_back(ReadInsertTarget(in));
+    insert.query = ast::MakeRelation(with, {ReadSelectOver(in, from)});
+  } while (in.At("INSERT"));
+  return multi;
+}
+
 StatementNode ReadWith(Cursor& in) {
   const ast::Position position = in.position();
   ast::With with = ReadCommonTables(in);
   if (in.Accept("INSERT")) return ReadInsertWith(in, std::move(with));
+  if (AtMultiInsert(in)) return ReadMultiInsert(in, with);
   return ast::Query{ast::MakeRelation(std::move(with), {ReadQuery(in)}, position)};
 }
 
@@ -273,6 +295,7 @@ StatementNode ReadStatement(Cursor& in) {
   for (const auto& [words, read] : kStatements) {
     if (in.AcceptAny(words)) return read(in);
   }
+  if (AtMultiInsert(in)) return ReadMultiInsert(in, {});
   if (in.AtEnd()) {
     in.Fail(SqlError(kEmptyStatement, "The statement is empty."));
   } else if (in.AtAny("UPDATE DELETE MERGE DECLARE EXECUTE BEGIN CALL LOAD ADD LIST GRANT REVOKE REPLACE COMMENT")) {

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "absl/strings/numbers.h"
+#include "common/expr/switches.h"
 #include "common/functions/text/intervals.h"
 #include "master/sql/grammar.h"
 #include "master/sql/parser.h"
@@ -71,6 +72,7 @@ Type ReadSizedText(Cursor& in) {
   if (!in.Accept("(")) in.Fail(SqlError(kMissingSize, "{} needs a length, as in {}(10).", word.value, word.value));
   const int length = ReadSize(in);
   in.Expect(")");
+  if (in.dialect().Has(Switch::kCharsAreStrings)) return TypeId::kString;
   return word.value == "VARCHAR" ? Type::Varchar(length) : Type::Char(length);
 }
 

@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "common/expr/switches.h"
 #include "common/functions/calendar.h"
 #include "common/functions/text/intervals.h"
 #include "common/functions/text/numbers.h"
@@ -129,7 +130,9 @@ const DatePattern& IsoPattern(bool zoned, bool micros) {
 FieldSpelling FieldSpelling::From(OptionReader& options, const absl::TimeZone& session_zone, bool for_parsing) {
   const auto pattern = [&](std::string_view name) -> std::optional<DatePattern> {
     const std::optional<std::string> text = options.Find(name);
-    return text ? std::optional(options.Take(DatePattern::Compile(*text, for_parsing))) : std::nullopt;
+    const bool simple = context.Has(Switch::kSimpleDateFormat) && name != "timestampNTZFormat";
+    const auto rules = simple ? DatePattern::Rules::kSimpleWithFractions : DatePattern::Rules::kCurrent;
+    return text ? std::optional(options.Take(DatePattern::Compile(*text, for_parsing, rules))) : std::nullopt;
   };
   const std::optional<std::string> zone = options.Find("timeZone");
   return {.zone = zone ? options.Take(ParseTimeZone(*zone)) : session_zone,

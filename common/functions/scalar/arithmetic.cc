@@ -4,6 +4,7 @@
 #include "common/column/reshape.h"
 #include "common/column/selection.h"
 #include "common/expr/predicates.h"
+#include "common/expr/switches.h"
 #include "common/functions/cast.h"
 #include "common/functions/coercion.h"
 #include "common/functions/families.h"
@@ -163,17 +164,32 @@ Type OperandAsDecimal(const Expr& operand) {
   return Type::Decimal(digits, 0);
 }
 
-Type DecimalResultType(Op op, const Type& a, const Type& b) {
+// When no digit may be lost to rounding, the whole part gives way instead of the scale.
+Type BoundedDecimalType(int precision, int scale) {
+  return Type::Decimal(std::min(precision, Type::kMaxPrecision), std::min(scale, Type::kMaxPrecision));
+}
+
+Type DecimalResultType(Op op, const Type& a, const Type& b, bool exact) {
+  const auto fit = exact ? BoundedDecimalType : AdjustedDecimalType;
   const int scale = std::max(a.scale(), b.scale());
   const int a_whole = a.precision() - a.scale(), b_whole = b.precision() - b.scale();
-  if (op <= Op::kSubtract) return AdjustedDecimalType(std::max(a_whole, b_whole) + scale + 1, scale);
-  if (op == Op::kMultiply) return AdjustedDecimalType(a.precision() + b.precision() + 1, a.scale() + b.scale());
-  if (op != Op::kDivide) return AdjustedDecimalType(std::min(a_whole, b_whole) + scale, scale);
+  if (op <= Op::kSubtract) return fit(std::max(a_whole, b_whole) + scale + 1, scale);
+  if (op == Op::kMultiply) return fit(a.precision() + b.precision() + 1, a.scale() + b.scale());
+  if (op != Op::kDivide) return fit(std::min(a_whole, b_whole) + scale, scale);
   const int quotient_scale = std::max(6, a.scale() + b.precision() + 1);
-  return AdjustedDecimalType(a_whole + b.scale() + quotient_scale, quotient_scale);
+  if (!exact) return fit(a_whole + b.scale() + quotient_scale, quotient_scale);
+  const int whole = std::min(a_whole + b.scale(), Type::kMaxPrecision);
+  const int fraction = std::min(quotient_scale, Type::kMaxPrecision);
+  const int excess = whole + fraction - Type::kMaxPrecision;
+  return fit(whole + fraction, excess > 0 ? fraction - excess / 2 - 1 : fraction);
 }
 
 StatusOr<ExprPtr> BindNumeric(Call& call, Op op) {
+  // A try_ function also forgives text that is no number.
+  for (size_t i = 0; call.session_mode() == EvalMode::kTry && call.ansi() && i < 2; ++i) {
+    if (!call.Is(i, TypeId::kString) || !call.type(1 - i).IsNumeric()) continue;
+    call.args[i] = MakeCast(call.args[i], *CommonType(call.type(0), call.type(1), true), EvalMode::kTry);
+  }
   PromoteOperands(call);
   for (size_t i = 0; i < 2; ++i) {
     if (call.Is(i, TypeId::kVoid) || (call.Is(i, TypeId::kString) && !call.ansi())) {
@@ -184,7 +200,8 @@ StatusOr<ExprPtr> BindNumeric(Call& call, Op op) {
   Type type = *CommonType(call.type(0), call.type(1), call.ansi());
   if (op == Op::kQuotient && type.IsReal()) return OperandMismatch(call);
   if (type.Is(TypeId::kDecimal)) {
-    type = DecimalResultType(op, OperandAsDecimal(*call.args[0]), OperandAsDecimal(*call.args[1]));
+    type = DecimalResultType(op, OperandAsDecimal(*call.args[0]), OperandAsDecimal(*call.args[1]),
+                             call.context().Has(Switch::kExactDecimals));
   } else if (op == Op::kDivide || type.IsReal()) {
     if (op == Op::kDivide) type = TypeId::kDouble;
     call.Convert(0, type);

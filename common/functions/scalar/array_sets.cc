@@ -195,6 +195,11 @@ constexpr Definition kTwoArrays = Takes(kOrderableArray, kOrderableArray).BoundB
 constexpr Definition kSearch = Takes(kOrderableArray, kAny).BoundBy(BindSearch);
 constexpr Definition kExtreme = Takes(kOrderableArray).OrNull().BoundBy(BindExtreme);
 
+StatusOr<ExprPtr> BindSortArray(Call& call) {
+  if (call.count() == 2 && !call.Is(1, TypeId::kBoolean)) return call.Mismatch(1, "BOOLEAN");
+  return call.Make(call.type(0));
+}
+
 constexpr Builtin kFunctions[] = {
     {"sort_nulls_last", kInternal.ByKernel(OnColumns<SortNullsLast>)},
     {"array_contains",
@@ -228,7 +233,7 @@ constexpr Builtin kFunctions[] = {
      kExtreme.ByKernel(OnColumns<Extreme<false>>),
      {"The smallest element.", "array_min(array(1, NULL, 3))", "1"}},
     {"sort_array",
-     Takes(kOrderableArray, kBoolean).Optional(1).ByKernel(OnColumns<Sort>),
+     Takes(kOrderableArray, kAny).Optional(1).BoundBy(BindSortArray).ByKernel(OnColumns<Sort>),
      {"Ascending with NULLs first, or the reverse if the second argument is false.", "sort_array(array(2, NULL, 1))",
       "[null, 1, 2]"}},
 };

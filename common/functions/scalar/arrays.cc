@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "common/expr/switches.h"
 #include "common/functions/coercion.h"
 #include "common/functions/families.h"
 #include "common/functions/lists.h"
@@ -38,7 +39,9 @@ void MakeArray(const Row& row, ColumnBuilder& out) {
 StatusOr<ExprPtr> BindSize(Call& call) {
   if (!call.Is(0, TypeId::kMap)) HEARTH_RETURN_IF_ERROR(call.Coerce(0, kArray));
   const ExprPtr size = call.MakeAs("array_size", TypeId::kInt);
-  return call.ansi() ? size : MakeCall("coalesce", TypeId::kInt, {size, MakeInt(-1)}, false);
+  return call.ansi() || call.context().Has(Switch::kSizeOfNullIsNull)
+             ? size
+             : MakeCall("coalesce", TypeId::kInt, {size, MakeInt(-1)}, false);
 }
 
 int32_t Size(const Row& row) { return static_cast<int32_t>(row.List(0).size()); }

@@ -250,6 +250,7 @@ StatusOr<ExprPtr> BindTemporalAdd(Call& call) {
   if (IsInterval(call.type(1))) return BindPlusInterval(call);
   if (call.Is(0, TypeId::kVoid)) std::swap(call.args[0], call.args[1]);
   if (IsAnyTimestamp(call.type(0)) && call.Is(1, TypeId::kVoid)) return MakeNull(call.type(0));
+  if (call.Is(0, TypeId::kDate) && call.Is(1, TypeId::kVoid)) return MakeNull(TypeId::kTimestamp);
   if (!call.Is(0, TypeId::kDate) || call.Is(1, TypeId::kString)) return OperandMismatch(call);
   return call.Bind("date_add", {call.args[0], call.args[1]});
 }
@@ -260,7 +261,7 @@ StatusOr<ExprPtr> BindTemporalSubtract(Call& call) {
     HEARTH_ASSIGN_OR_RETURN(call.args[1], call.Bind("negative", {call.args[1]}));
     return BindPlusInterval(call);
   }
-  if (call.Is(0, TypeId::kDate) && (call.type(1).IsNumeric() || call.Is(1, TypeId::kVoid))) {
+  if (call.Is(0, TypeId::kDate) && call.type(1).IsNumeric()) {
     return call.Bind("date_sub", {call.args[0], call.args[1]});
   }
   const std::optional<Type> type = CommonType(call.type(0), call.type(1), /*ansi=*/true);

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "common/expr/switches.h"
 #include "common/functions/cast.h"
 #include "common/functions/coercion.h"
 #include "common/functions/families.h"
@@ -20,9 +21,11 @@ constexpr std::string_view kDefaultPattern = "yyyy-MM-dd HH:mm:ss";
 
 // The pattern is the second argument, if there is one.
 StatusOr<DatePattern*> PatternOf(const Row& row, bool for_parsing) {
+  using enum DatePattern::Rules;
+  const bool simple = row.context().Has(Switch::kSimpleDateFormat) && !row.call().type.Is(TypeId::kTimestampNtz);
   return row.State<LastCompiled<DatePattern>>().Get(
       row.count() == 2 ? row.Text(1) : kDefaultPattern,
-      [for_parsing](std::string_view text) { return DatePattern::Compile(text, for_parsing); });
+      [&](std::string_view text) { return DatePattern::Compile(text, for_parsing, simple ? kSimple : kCurrent); });
 }
 
 StatusOr<absl::TimeZone*> ZoneOf(const Row& row, size_t arg) {
@@ -63,9 +66,11 @@ StatusOr<std::string_view> FromUnixTime(const Row& row) {
 // To the call's type, which is either kind of timestamp.
 StatusOr<std::optional<int64_t>> ParseWithPattern(const Row& row) {
   HEARTH_ASSIGN_OR_RETURN(const DatePattern* pattern, PatternOf(row, /*for_parsing=*/true));
-  const std::optional<ParsedTimestamp> parsed = pattern->Parse(row.Text(0));
-  if (parsed && row.call().type.Is(TypeId::kTimestampNtz)) return parsed->wall_micros;
-  if (parsed) return FromWallClock(parsed->wall_micros, parsed->zone.value_or(row.zone()));
+  const std::optional<int64_t> micros =
+      row.call().type.Is(TypeId::kTimestampNtz)
+          ? pattern->Parse(row.Text(0)).transform([](const ParsedTimestamp& parts) { return parts.wall_micros; })
+          : pattern->ParseTimestamp(row.Text(0), row.zone());
+  if (micros) return micros;
   if (row.call().mode != EvalMode::kAnsi) return std::nullopt;
   return SqlError(kCannotParse,
                   "{} does not match the pattern {}. Use try_to_timestamp or try_to_date to get NULL instead.",

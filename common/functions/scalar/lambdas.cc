@@ -313,7 +313,8 @@ StatusOr<Type> ValueOf(const Exprs& args, size_t arg = 0) { return PartOf(args, 
 StatusOr<Type> CommonKeyOf(const Exprs& args) {
   HEARTH_ASSIGN_OR_RETURN(const Type a, PartOf(args, 0, TypeId::kMap));
   HEARTH_ASSIGN_OR_RETURN(const Type b, PartOf(args, 1, TypeId::kMap));
-  if (const std::optional<Type> common = CommonType(a, b, /*ansi=*/true)) return *common;
+  const std::optional<Type> common = CommonType(a, b, /*ansi=*/true);
+  if (common && (a.Is(TypeId::kString) == b.Is(TypeId::kString) || common->Is(TypeId::kString))) return *common;
   return SqlError(kDifferentTypes, "The keys of the two maps are {} and {}.", a.ToSql(), b.ToSql());
 }
 

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_map.h"
+#include "common/column/compare.h"
 #include "common/column/reshape.h"
+#include "common/expr/switches.h"
 #include "common/functions/coercion.h"
 #include "common/functions/elements.h"
 #include "common/functions/families.h"
@@ -19,7 +22,35 @@ constexpr ErrorClass kDuplicateKey{"DUPLICATED_MAP_KEY", "23505", ErrorKind::kRu
 constexpr ErrorClass kInvalidKeyType{"DATATYPE_MISMATCH.INVALID_MAP_KEY_TYPE", "42K09", ErrorKind::kAnalysis};
 constexpr ErrorClass kLengthsDiffer{"MAP_KEY_VALUE_DIFF_SIZES", "22000", ErrorKind::kRuntime};
 
-StatusOr<Kernel> MakeKeyChecker(const Expr& call, const EvalContext&) {
+void AppendEntry(const Column& keys, size_t key, const Column& values, size_t value, ColumnBuilder& maps) {
+  ColumnBuilder& entries = maps.child(0);
+  entries.child(0).AppendFrom(keys, key);
+  entries.child(1).AppendFrom(values, value);
+  entries.CloseNested();
+}
+
+// A repeated key stays where it first came, with its last value.
+Status KeepLastValues(const Row& row, ColumnBuilder& out) {
+  const Elements keys = row.Keys(0), values = row.Values(0);
+  if (keys.HasNull()) return SqlError(kNullMapKey, "A map key cannot be NULL.");
+  absl::flat_hash_map<std::string, size_t> places;
+  std::vector<std::pair<size_t, size_t>> entries;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    std::string key;
+    AppendOrderedKey(keys.column, keys.begin + i, key);
+    const auto [place, is_new] = places.try_emplace(std::move(key), entries.size());
+    if (is_new) entries.emplace_back(i, i);
+    entries[place->second].second = i;
+  }
+  for (const auto& [key, value] : entries) {
+    AppendEntry(keys.column, keys.begin + key, values.column, values.begin + value, out);
+  }
+  out.CloseNested();
+  return OkStatus();
+}
+
+StatusOr<Kernel> MakeKeyChecker(const Expr& call, const EvalContext& context) {
+  if (context.Has(Switch::kLastMapKeyWins)) return MakeRowKernel(LoopOver<KeepLastValues>, call, context);
   return [type = call.type.fields()[0].type](const KernelInput& input) -> StatusOr<ColumnPtr> {
     const DenseLists maps = Densify(input.args[0]);
     const ColumnPtr keys = FieldOf(maps.elements, 0);
@@ -30,8 +61,10 @@ StatusOr<Kernel> MakeKeyChecker(const Expr& call, const EvalContext&) {
       for (size_t i = maps.begin(row); i < maps.end(row); ++i) {
         if (keys->IsNull(i)) return SqlError(kNullMapKey, "A map key cannot be NULL.");
         if (seen.Add(identities[i])) continue;
-        return SqlError(kDuplicateKey, "A map has the key {} twice.",
-                        ValueToSql(keys->ValueAt(i), type, absl::UTCTimeZone()));
+        return SqlError(
+            kDuplicateKey,
+            "A map has the key {} twice. Set spark.sql.mapKeyDedupPolicy to LAST_WIN to keep its last value.",
+            ValueToSql(keys->ValueAt(i), type, absl::UTCTimeZone()));
       }
     }
     return input.args[0];
@@ -42,13 +75,6 @@ StatusOr<ExprPtr> MakeMapCall(Call& call, const Field& key, const Field& value) 
   if (!IsOrderable(key.type)) return SqlError(kInvalidKeyType, "The key of a map cannot be {}.", key.type.ToSql());
   const Type type = Type::Map(key.type, value.type, value.nullable);
   return CheckingKeys(call.name() == "map" ? call.MakeNeverNull(type) : call.Make(type));
-}
-
-void AppendEntry(const Column& keys, size_t key, const Column& values, size_t value, ColumnBuilder& maps) {
-  ColumnBuilder& entries = maps.child(0);
-  entries.child(0).AppendFrom(keys, key);
-  entries.child(1).AppendFrom(values, value);
-  entries.CloseNested();
 }
 
 StatusOr<ExprPtr> BindMap(Call& call) {

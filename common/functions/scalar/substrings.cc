@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "common/column/reshape.h"
+#include "common/expr/switches.h"
 #include "common/functions/families.h"
 #include "common/functions/loops.h"
 #include "common/functions/text/find.h"
@@ -159,9 +160,10 @@ StatusOr<ExprPtr> BindBtrim(Call& call) {
 }
 
 // The arguments from `first` stay BINARY if all are, and otherwise become strings.
-StatusOr<ExprPtr> BindOnText(Call& call, size_t first) {
+StatusOr<ExprPtr> BindOnText(Call& call, size_t first, Switch gives_string) {
   const auto is_binary = [](const ExprPtr& arg) { return arg->type.Is(TypeId::kBinary); };
-  if (call.count() > first && std::all_of(call.args.begin() + first, call.args.end(), is_binary))
+  if (!call.context().Has(gives_string) && call.count() > first &&
+      std::all_of(call.args.begin() + first, call.args.end(), is_binary))
     return call.Make(TypeId::kBinary);
   for (size_t i = first; i < call.count(); ++i) HEARTH_RETURN_IF_ERROR(call.Coerce(i, kString));
   return call.Make(TypeId::kString);
@@ -179,7 +181,7 @@ StatusOr<ExprPtr> BindConcat(Call& call) {
     call.args.erase(call.args.begin());
     call.args.insert(call.args.begin(), head->args.begin(), head->args.end());
   }
-  return BindOnText(call, 0);
+  return BindOnText(call, 0, Switch::kConcatGivesString);
 }
 
 // Short text is copied as one vector, which the padding of both buffers allows.
@@ -316,7 +318,7 @@ constexpr Builtin kFunctions[] = {
     {"elt",
      Takes(kInt, kAny)
          .Variadic()
-         .BoundBy([](Call& call) { return BindOnText(call, 1); })
+         .BoundBy([](Call& call) { return BindOnText(call, 1, Switch::kEltGivesString); })
          .ByRow<Elt>()
          .SeesNulls()
          .OrNull()

@@ -27,7 +27,7 @@ constexpr int kMaxOptionalDepth = 16;
 }
 
 bool IsNumber(const Piece& piece) {
-  return IsOneOf(piece.letter, "yDdFhKkHmsS") || (IsOneOf(piece.letter, "MLQq") && piece.count <= 2);
+  return IsOneOf(piece.letter, "yYwWuDdFhKkHmsS") || (IsOneOf(piece.letter, "MLQq") && piece.count <= 2);
 }
 
 bool HasValidLength(const Piece& piece) {
@@ -53,6 +53,21 @@ Status CheckLetter(const Piece& piece, std::string_view pattern, bool for_parsin
   if (for_parsing && IsOneOf(piece.letter, "EFQq")) {
     return SqlError(error, "'{}' in the datetime pattern '{}' can be printed, but not parsed.", letters, pattern);
   }
+  return OkStatus();
+}
+
+// SimpleDateFormat takes any number of a letter.
+Status FitToSimpleFormat(Piece& piece, std::string_view pattern, bool for_parsing) {
+  const std::string letters(piece.count, piece.letter);
+  if (!IsOneOf(piece.letter, "GyYMLwWDdFEuaHkKhmsSzZX") || (piece.letter == 'X' && piece.count > 3)) {
+    return SqlError(kInvalidPattern, "'{}' means nothing in the datetime pattern '{}'.", letters, pattern);
+  }
+  if (for_parsing && IsOneOf(piece.letter, "YwWuF")) {
+    return SqlError(kUnsupportedFeature, "The week-based '{}' in '{}' can be printed, but not parsed.", letters,
+                    pattern);
+  }
+  if (IsOneOf(piece.letter, "GaZ")) piece.count = 1;
+  if (IsOneOf(piece.letter, "EMLz")) piece.count = std::min(piece.count, 4);
   return OkStatus();
 }
 
@@ -109,6 +124,17 @@ std::optional<int64_t> ScanYear(TextScanner& scanner, const Piece& piece) {
   return scanner.Number(piece.count, std::clamp<int64_t>(available, piece.count, 9));
 }
 
+// Each number of X, x or Z has its own way to write an offset.
+bool HasOffsetShape(std::string_view text, const Piece& piece) {
+  const int style = piece.letter == 'Z' && piece.count <= 3 ? 2 : piece.count;
+  if (text == "Z") return piece.letter == 'X' || (piece.letter == 'Z' && style == 5);
+  const bool colons = style == 3 || style == 5;
+  if (text.contains(':') != colons) return false;
+  const size_t fields = (text.size() - (colons ? 0 : 1)) / (colons ? 3 : 2);
+  return text.size() == (colons ? 3 * fields : 2 * fields + 1) &&
+         (fields == 2 || (fields == 1 && style == 1) || (fields == 3 && style >= 4));
+}
+
 bool ScanZone(TextScanner& scanner, const Piece& piece, Fields& fields) {
   const bool is_offset = IsOneOf(piece.letter, "XxZ") && !(piece.letter == 'Z' && piece.count == 4);
   const std::string_view rest = scanner.rest();
@@ -117,12 +143,37 @@ bool ScanZone(TextScanner& scanner, const Piece& piece, Fields& fields) {
   for (size_t i = 0; i < length; ++i) {
     if (!absl::ascii_isalnum(rest[i]) && !IsOneOf(rest[i], "/_+-:")) length = i;
   }
+  if (is_offset && !HasOffsetShape(rest.substr(0, length), piece)) return false;
   const StatusOr<absl::TimeZone> zone = ParseTimeZone(scanner.Take(length));
   if (zone.ok()) fields.zone = *zone;
   return zone.ok();
 }
 
+std::optional<int64_t> ScanNameOfAnyLength(TextScanner& scanner, std::span<const std::string_view> names) {
+  return ScanName(scanner, names, 20).or_else([&] { return ScanName(scanner, names, 3); });
+}
+
+// A number takes all the digits that there are, unless another number follows it at once.
+bool ScanSimplePiece(TextScanner& scanner, const Piece& piece, Fields& fields) {
+  if (piece.letter == 'E') return fields.Set('E', ScanNameOfAnyLength(scanner, kWeekdayNames));
+  if (!IsNumber(piece)) {
+    return fields.Set('M',
+                      ScanNameOfAnyLength(scanner, kMonthNames).transform([](int64_t index) { return index + 1; }));
+  }
+  const size_t digits = std::min<size_t>(scanner.DigitsAhead(), piece.reserved_digits > 0 ? piece.count : 18);
+  const std::optional<int64_t> value = scanner.Number(1, digits);
+  if (!value) return false;
+  if (piece.letter == 'S') return *value < 1000 && fields.Set('S', *value * 1000);
+  if (piece.letter != 'y') return fields.Set(piece.letter == 'L' ? 'M' : piece.letter, value);
+  return piece.count <= 2 && digits == 2 ? fields.Set('Y', value) : *value > 0 && fields.Set('y', value);
+}
+
 bool ScanPiece(TextScanner& scanner, const Piece& piece, Fields& fields) {
+  if (piece.simple) {
+    while (scanner.Accept(' ') || scanner.Accept('\t')) {
+    }
+    if (IsNumber(piece) || IsOneOf(piece.letter, "EML")) return ScanSimplePiece(scanner, piece, fields);
+  }
   static constexpr std::string_view kEras[] = {"BC", "AD"}, kLongEras[] = {"Before Christ", "Anno Domini"};
   static constexpr std::string_view kHalves[] = {"AM", "PM"};
   switch (piece.letter) {
@@ -169,8 +220,17 @@ bool ScanSection(TextScanner& scanner, std::span<const Piece>& pieces, Fields& f
   return matches;
 }
 
+// SimpleDateFormat puts a year of two digits, kept under 'Y', in the century that began 80 years ago.
+int64_t YearOfTwoDigits(const Fields& fields) {
+  const CivilDate today = CivilFromDays(absl::ToUnixMicros(absl::Now()) / kMicrosPerDay);
+  const int64_t first = today.year - 80;
+  const int64_t year = first + FloorModulo(fields.Get('Y', 0) - first, 100);
+  const bool is_early = fields.Get('M', 1) * 32 + fields.Get('d', 1) <= today.month * 32 + today.day;
+  return year == first && is_early ? year + 100 : year;
+}
+
 std::optional<int64_t> ResolveDays(const Fields& fields) {
-  int64_t year = fields.Get('y', 1970);
+  int64_t year = fields.Has('Y') ? YearOfTwoDigits(fields) : fields.Get('y', 1970);
   if (fields.Get('G', 1) == 0) year = 1 - year;
   const int64_t month = fields.Get('M', 1), day = fields.Get('d', 1);
   if (!IsValidDate(year, month, day)) return std::nullopt;
@@ -271,6 +331,31 @@ int64_t NumberOf(char letter, const Moment& moment) {
   }
 }
 
+// As in the United States: weeks start on Sunday, and the first holds the first day of the year or month.
+int64_t SimpleNumberOf(char letter, const Moment& moment) {
+  const int64_t since_sunday = (WeekdayOf(moment.days) + 1) % 7;
+  const int64_t saturday = moment.days - since_sunday + 6;
+  const int32_t week_year = CivilFromDays(saturday).year;
+  switch (letter) {
+    case 'y':
+      return moment.date.year > 0 ? moment.date.year : 1 - moment.date.year;
+    case 'Y':
+      return week_year;
+    case 'w':
+      return (saturday - DaysFromCivil({week_year, 1, 1})) / 7 + 1;
+    case 'W':
+      return (moment.date.day + 5 - since_sunday) / 7 + 1;
+    case 'u':
+      return WeekdayOf(moment.days) + 1;
+    case 'F':
+      return (moment.date.day - 1) / 7 + 1;
+    case 'S':
+      return moment.time % kMicrosPerSecond / 1000;
+    default:
+      return NumberOf(letter, moment);
+  }
+}
+
 std::string NameOf(const Piece& piece, const Moment& moment, const absl::TimeZone& zone) {
   static constexpr std::string_view kOrdinals[] = {"1st", "2nd", "3rd", "4th"};
   const bool full = piece.count == 4;
@@ -297,8 +382,10 @@ std::string NameOf(const Piece& piece, const Moment& moment, const absl::TimeZon
 
 }  // namespace
 
-StatusOr<DatePattern> DatePattern::Compile(std::string_view pattern, bool for_parsing) {
+StatusOr<DatePattern> DatePattern::Compile(std::string_view pattern, bool for_parsing, Rules rules) {
+  const bool simple = rules != Rules::kCurrent;
   DatePattern result;
+  result.simple_ = simple;
   std::vector<Piece>& pieces = result.pieces_;
   int depth = 0;
   for (TextScanner scanner(pattern); !scanner.done();) {
@@ -306,10 +393,16 @@ StatusOr<DatePattern> DatePattern::Compile(std::string_view pattern, bool for_pa
     if (absl::ascii_isalpha(c)) {
       Piece piece{.letter = c, .count = 1};
       while (scanner.Accept(c)) ++piece.count;
-      HEARTH_RETURN_IF_ERROR(CheckLetter(piece, pattern, for_parsing));
+      piece.simple = c == 'S' ? rules == Rules::kSimple : simple;
+      HEARTH_RETURN_IF_ERROR(piece.simple ? FitToSimpleFormat(piece, pattern, for_parsing)
+                                          : CheckLetter(piece, pattern, for_parsing));
       if (c == 'z' && piece.count == 4)
         return SqlError(kUnsupportedFeature, "Full time zone names (zzzz) are not supported.");
       pieces.push_back(piece);
+      continue;
+    }
+    if (simple && c != '\'') {
+      pieces.push_back({.text = std::string(1, c)});
       continue;
     }
     depth += (c == '[') - (c == ']');
@@ -320,7 +413,7 @@ StatusOr<DatePattern> DatePattern::Compile(std::string_view pattern, bool for_pa
     pieces.push_back(IsOneOf(c, "[]") ? Piece{.letter = c} : Piece{.text = *text});
   }
   for (size_t i = pieces.size(); i-- > 1;) {
-    if (IsNumber(pieces[i]) && pieces[i].count > 1)
+    if (IsNumber(pieces[i]) && (simple || pieces[i].count > 1))
       pieces[i - 1].reserved_digits = pieces[i].count + pieces[i].reserved_digits;
   }
   return result;
@@ -330,9 +423,10 @@ std::optional<ParsedTimestamp> DatePattern::Parse(std::string_view text) const {
   TextScanner scanner(text);
   std::span<const Piece> pieces = pieces_;
   Fields fields;
-  if (!ScanSection(scanner, pieces, fields) || !scanner.done()) return std::nullopt;
+  if (!ScanSection(scanner, pieces, fields) || !(simple_ || scanner.done())) return std::nullopt;
   const std::optional<int64_t> days = ResolveDays(fields), time = ResolveTime(fields);
   if (!days || !time) return std::nullopt;
+  if (fields.Has('E') && fields.Has('d') && fields.Get('E', 0) != WeekdayOf(*days)) return std::nullopt;
   const Int128 micros = Int128{*days} * kMicrosPerDay + *time;
   if (micros != static_cast<int64_t>(micros)) return std::nullopt;
   return ParsedTimestamp{.wall_micros = static_cast<int64_t>(micros), .zone = fields.zone};
@@ -347,7 +441,14 @@ std::optional<int32_t> DatePattern::ParseDate(std::string_view text) const {
 std::optional<int64_t> DatePattern::ParseTimestamp(std::string_view text, const absl::TimeZone& zone) const {
   const std::optional<ParsedTimestamp> parts = Parse(text);
   if (!parts) return std::nullopt;
-  return FromWallClock(parts->wall_micros, parts->zone.value_or(zone));
+  const absl::TimeZone& actual = parts->zone ? *parts->zone : zone;
+  const int64_t micros = FromWallClock(parts->wall_micros, actual);
+  if (!simple_) return micros;
+  // SimpleDateFormat rejects a time that the clocks skip, and takes the later of two that they show alike.
+  const absl::TimeZone::TimeInfo times =
+      actual.At(absl::CivilSecond(1970) + FloorDivide(parts->wall_micros, kMicrosPerSecond));
+  if (times.kind == absl::TimeZone::TimeInfo::SKIPPED) return std::nullopt;
+  return micros + absl::ToInt64Microseconds(times.post - times.pre);
 }
 
 void DatePattern::Print(int64_t micros, const absl::TimeZone& zone, std::string& out) const {
@@ -361,6 +462,9 @@ void DatePattern::Print(int64_t micros, const absl::TimeZone& zone, std::string&
   for (const Piece& piece : pieces_) {
     if (piece.count == 0) {
       piece.text.size() == 1 ? out += piece.text[0] : out += piece.text;
+    } else if (piece.simple && IsNumber(piece)) {
+      const int64_t number = SimpleNumberOf(piece.letter, moment);
+      AppendPadded(IsOneOf(piece.letter, "yY") && piece.count == 2 ? number % 100 : number, piece.count, out);
     } else if (piece.letter == 'y') {
       AppendYear(before_era ? 1 - moment.date.year : moment.date.year, piece.count, out);
     } else if (piece.letter == 'S') {

@@ -16,8 +16,12 @@ inline constexpr ErrorClass kRetiredPattern{"INCONSISTENT_BEHAVIOR_CROSS_VERSION
 // One of Spark's datetime patterns, such as "yyyy-MM-dd'T'HH:mm:ss[.SSS][XXX]". Immutable, so threads may share it.
 class DatePattern {
  public:
+  // Under spark.sql.legacy.timeParserPolicy=LEGACY, functions follow Java's SimpleDateFormat. So do files, except that
+  // their 'S' stays a fraction of a second.
+  enum class Rules : uint8_t { kCurrent, kSimple, kSimpleWithFractions };
+
   // Fails on a letter that Spark does not know, or that it cannot parse if `for_parsing` is set.
-  static StatusOr<DatePattern> Compile(std::string_view pattern, bool for_parsing);
+  static StatusOr<DatePattern> Compile(std::string_view pattern, bool for_parsing, Rules rules = Rules::kCurrent);
 
   // The whole text must match. Fields that the pattern lacks are those of 1970-01-01 00:00.
   std::optional<ParsedTimestamp> Parse(std::string_view text) const;
@@ -34,10 +38,12 @@ class DatePattern {
     int count = 0;
     int reserved_digits = 0;  // What the fixed-width numbers right after this one need.
     std::string text;
+    bool simple = false;  // It follows SimpleDateFormat.
   };
 
  private:
   std::vector<Piece> pieces_;
+  bool simple_ = false;
 };
 
 }  // namespace hearth

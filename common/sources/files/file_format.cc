@@ -42,6 +42,28 @@ class Files : public Format {
   }
 };
 
+// A setting, after "spark.sql.", that gives an option of some formats, or of all, its default.
+struct SessionOption {
+  std::string_view key;
+  std::string_view formats;
+  std::string_view option;
+};
+
+constexpr SessionOption kSessionOptions[] = {
+    {"columnNameOfCorruptRecord", "csv json", "columnnameofcorruptrecord"},
+    {"files.ignoreMissingFiles", "", "ignoremissingfiles"},
+    {"files.maxRecordsPerFile", "", "maxrecordsperfile"},
+    {"jsonGenerator.ignoreNullFields", "json", "ignorenullfields"},
+    {"orc.compression.codec", "orc", "compression"},
+    {"orc.mergeSchema", "orc", "mergeschema"},
+    {"parquet.compression.codec", "parquet", "compression"},
+    {"parquet.datetimeRebaseModeInRead", "parquet", "datetimerebasemode"},
+    {"parquet.int96RebaseModeInRead", "parquet", "int96rebasemode"},
+    {"parquet.mergeSchema", "parquet", "mergeschema"},
+    {"legacy.parquet.datetimeRebaseModeInRead", "parquet", "datetimerebasemode"},
+    {"legacy.parquet.int96RebaseModeInRead", "parquet", "int96rebasemode"},
+};
+
 }  // namespace
 
 const Format& FilesFormat() {
@@ -115,9 +137,11 @@ StatusOr<Options> GatherFileOptions(const SourceSpec& spec, const Settings& sett
   HEARTH_ASSIGN_OR_RETURN(const std::vector<std::string> paths, GatherPaths(spec));
   Options options = spec.options;
   options.erase("path");
-  if (const auto merge = settings.others.find(absl::StrCat("spark.sql.", spec.format, ".mergeSchema"));
-      merge != settings.others.end()) {
-    options.emplace("mergeschema", merge->second);
+  for (const auto& [key, formats, option] : kSessionOptions) {
+    const auto value = settings.others.find(absl::StrCat("spark.sql.", key));
+    if (value != settings.others.end() && (formats.empty() || formats.contains(spec.format))) {
+      options.emplace(option, value->second);
+    }
   }
   if (std::ranges::all_of(paths, IsLocalPath)) return options;
   for (const auto& [key, value] : settings.others) {

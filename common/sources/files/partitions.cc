@@ -6,6 +6,7 @@
 #include "common/column/builder.h"
 #include "common/column/reshape.h"
 #include "common/expr/evaluator.h"
+#include "common/expr/switches.h"
 #include "common/functions/formats/fields.h"
 #include "common/settings/settings.h"
 #include "common/sources/files/schemas.h"
@@ -45,7 +46,9 @@ StatusOr<Schema> PartitionSchema(const SourceSpec& spec, const Listing& listing,
   for (const std::string& name : names) {
     const auto given = spec.schema ? FindField(*spec.schema, name, context.settings.case_sensitive) : std::nullopt;
     if (declared && spec.schema && !given) return SqlError(kNoPartitionColumn, "There is no column `{}`.", name);
-    columns.push_back(given ? (*spec.schema)[*given] : Field{name, InferPartitionType(listing, name)});
+    const bool infers = !context.eval.Has(Switch::kTextPartitions);
+    columns.push_back(given ? (*spec.schema)[*given]
+                            : Field{name, infers ? InferPartitionType(listing, name) : TypeId::kString});
   }
   HEARTH_RETURN_IF_ERROR(CheckTypes(columns, "partitioned", [](const Type& type) { return !type.IsNested(); }));
   return AsNullable(std::move(columns));
