@@ -186,6 +186,7 @@ class AttemptImpl : public Attempt {
 
   // A client may take hours over its rows, and only the workers that still have some need to stay for that.
   void LetGoOfIdleWorkers() {
+    if (!running_.empty()) return;
     std::erase_if(members_, [this](const auto& entry) {
       const auto& [worker, member] = entry;
       const auto result = results_.find(worker);

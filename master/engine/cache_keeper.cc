@@ -48,7 +48,7 @@ void CacheKeeper::Run() {
     if (const int64_t latest = cluster_.changes(); std::exchange(changes, latest) != latest) {
       next_round = changed = absl::Now();
     }
-    if (absl::Now() < next_round || cluster_.ExpectsWorkers()) continue;
+    if (absl::Now() < next_round) continue;
     const bool settled = absl::Now() - changed >= std::min(kSettlingTime, cluster_.worker_timeout() / 4);
     bool rests = settled;
     for (const auto& entry : caches_.entries()) {
@@ -64,7 +64,7 @@ void CacheKeeper::Run() {
 
 Status CacheKeeper::Tend(CacheEntry& entry, bool settled) try {
   const CacheContentsPtr contents = entry.contents();
-  if (!contents) return OkStatus();
+  if (!contents || cluster_.ExpectsWorkers()) return OkStatus();
   const Members members = cluster_.Enlist(contents->Holders());
   const WorkerIds staying = Staying(members);
   const auto is_lost = [&](const Copy& copy) { return !members.contains(copy.worker); };

@@ -14,6 +14,7 @@
 #include "common/rpc/log.h"
 #include "common/rpc/rpc.h"
 #include "common/sources/files/access.h"
+#include "common/wire/wire.h"
 #include "proto/cluster.grpc.pb.h"
 #include "worker/cache/store.h"
 #include "worker/daemon/task.h"
@@ -191,6 +192,8 @@ class WorkerService : public proto::Worker::Service {
     const Status status =
         hearth::RunTask(task, {pool_, caches_, exchange_}, running->cancellation, running->morsels, reply);
 
+    if (reply.has_cache_report() && call.IsCancelled()) DropUnreported(task, reply);
+
     lock.lock();
     if (running->cancellation.cancelled()) exchange_.Drop(task.query());
     if (const proto::CacheKey& key = task.cache_fill().key();
@@ -200,6 +203,13 @@ class WorkerService : public proto::Worker::Service {
     running_.erase(running);
     task_ended_.notify_all();
     return task.instance() == instance_ ? status : Restarted();
+  }
+
+  // The master will never learn of these partitions, and their generation may live on.
+  void DropUnreported(const proto::Task& task, const proto::TaskReply& reply) {
+    const CacheFillReport report = FromProto(reply.cache_report()).value_or(CacheFillReport());
+    for (const CachedPartitionReport& made : report.partitions)
+      caches_.Drop({task.cache_fill().key().generation()}, made.slot);
   }
 
   // The master numbers queries and generations from one counter.
