@@ -43,6 +43,21 @@ function(hearth_unit_test folder)
   endif()
 endfunction()
 
+# Makes tests/fuzz/NAME.cc a program, NAME_fuzzer, which only the target unit_tests builds. Without libFuzzer it just
+# runs the inputs that it is given.
+function(hearth_fuzzer name)
+  add_executable(${name}_fuzzer EXCLUDE_FROM_ALL tests/fuzz/${name}.cc)
+  target_link_libraries(${name}_fuzzer PRIVATE ${ARGN} hearth_base)
+  if(HEARTH_SANITIZE)
+    target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(${name}_fuzzer PRIVATE tests/fuzz/replay.cc)
+    target_compile_options(${name}_fuzzer PRIVATE -O0)
+  endif()
+  set_target_properties(${name}_fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
+  add_dependencies(unit_tests ${name}_fuzzer)
+endfunction()
+
 # Compiles the given .proto files into a library. Headers are included as "proto/NAME.pb.h".
 function(hearth_proto_library name)
   set(sources)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import databases
+from tests.harness import databases, sanitizers
 from tests.harness.cluster import Cluster, open_session
 from tests.harness.fleet import Fleet
 
@@ -28,6 +28,7 @@ def pytest_addoption(parser):
     parser.addoption("--remote", help="a Spark Connect server on this machine to test instead of the shared clusters")
     parser.addoption("--seeds", default="0-1", help="the range of seeds for the property test, such as 100-199")
     parser.addoption("--faults", type=int, default=6, help="how many faults the fault injection test makes")
+    parser.addoption("--fuzz", type=int, metavar="SECONDS", help="how long the fuzzers search")
 
 
 def pytest_collection_modifyitems(items):
@@ -37,6 +38,21 @@ def pytest_collection_modifyitems(items):
         reason = reasons.get(f"{item.path.name}::{item.name}")
         if reason and item.path.parent.name == "acceptance" and not item.config.getoption("remote"):
             item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sanitizer_reports(tmp_path_factory):
+    """Their folder. It outlasts the shared clusters, which report their leaks as they stop."""
+    folder = tmp_path_factory.mktemp("sanitizers")
+    sanitizers.send_reports_to(folder)
+    yield folder
+    sanitizers.fail_on_reports(folder)
+
+
+@pytest.fixture(autouse=True)
+def no_sanitizer_report(sanitizer_reports):
+    yield
+    sanitizers.fail_on_reports(sanitizer_reports)
 
 
 @pytest.fixture(scope="session")

@@ -4,11 +4,17 @@
 #include "common/column/hash.h"
 #include "common/column/lengths.h"
 #include "common/column/reshape.h"
+#include "common/simd/kernels.h"
 
 namespace hearth {
 namespace {
 
 constexpr ErrorClass kCorruptBatch{"CORRUPT_BATCH", "XX001", ErrorKind::kExecution};
+
+// So that no sum of lengths overflows.
+constexpr size_t kMaxSize = size_t{1} << 32;
+// Far more than the deepest type needs.
+constexpr int kMaxDepth = 2000;
 
 struct ColumnHeader {
   uint64_t size;
@@ -33,7 +39,6 @@ void WriteColumn(const Column& column, std::string& out) {
   if (column.base) WriteColumn(*column.base, out);
   if (column.codes) WriteColumn(*column.codes, out);
   if (!column.is_flat()) return;
-  if (column.storage == Storage::kInteger) AppendBytes(column.range, out);
   if (column.offsets) WriteColumn(*LengthsOf(column), out);
   if (column.storage == Storage::kText) {
     const Offset* ends = column.offsets.data<Offset>();
@@ -44,24 +49,64 @@ void WriteColumn(const Column& column, std::string& out) {
   for (const ColumnPtr& child : column.children) WriteColumn(*child, out);
 }
 
-ColumnPtr ReadColumn(ByteReader& in) {
+void Require(bool condition) {
+  if (!condition) throw std::out_of_range("The data is no batch.");
+}
+
+Range RangeOf(const Buffer& data, int width, size_t size) {
+  return size > 0 ? Simd().min_max(data.data(), width, size) : Range{};
+}
+
+ColumnPtr ReadColumn(ByteReader& in, int depth);
+
+// Codes or lengths, all below `limit`.
+ColumnPtr ReadCounts(ByteReader& in, size_t size, size_t limit, int depth) {
+  ColumnPtr counts = ReadColumn(in, depth);
+  Require(counts->storage == Storage::kInteger && counts->is_flat() && !counts->nulls && counts->size == size);
+  Require(size == 0 || (counts->range.min >= 0 && counts->range.max < limit));
+  return counts;
+}
+
+void ReadFlatValues(ByteReader& in, size_t children, int depth, Column& column) {
+  size_t child_size = column.size;
+  if (column.storage == Storage::kText || column.storage == Storage::kList) {
+    column.offsets = OffsetsFromLengths(ReadCounts(in, column.size, kMaxSize, depth));
+    child_size = column.offsets.data<Offset>()[column.size];
+    if (column.storage == Storage::kText) column.data = ReadBuffer(in, child_size);
+  } else if (column.storage == Storage::kInteger) {
+    Require(std::has_single_bit(column.width) && column.width <= sizeof(Int128));
+    column.data = ReadBuffer(in, column.size * column.width);
+    column.range = RangeOf(column.data, column.width, column.size);
+  } else if (column.storage == Storage::kReal) {
+    Require(column.width == sizeof(double));
+    column.data = ReadBuffer(in, column.size * column.width);
+  }
+  Require(column.storage == Storage::kStruct || children == (column.storage == Storage::kList));
+  for (; children > 0; --children) Require(column.children.emplace_back(ReadColumn(in, depth))->size == child_size);
+}
+
+// Kernels index by what a column says of itself, so nothing is taken on trust.
+ColumnPtr ReadColumn(ByteReader& in, int depth) {
   const auto header = in.Read<ColumnHeader>();
-  if (header.layout == Layout::kConstant) return RepeatRow(ReadColumn(in), 0, header.size);
+  Require(++depth <= kMaxDepth && header.size < kMaxSize && header.storage <= Storage::kStruct &&
+          header.layout <= Layout::kDictionary);
   auto column = std::make_shared<Column>(Column{header.storage, header.layout, header.width, header.size});
-  if (header.has_nulls) column->nulls = ReadBuffer(in, header.size);
-  if (header.layout == Layout::kDictionary) {
-    column->base = ReadColumn(in);
-    column->codes = ReadColumn(in);
+  if (header.has_nulls) {
+    column->nulls = ReadBuffer(in, header.size);
+    Require(Range{0, 1}.Contains(RangeOf(column->nulls, 1, header.size)));
+  }
+  if (column->is_flat()) {
+    ReadFlatValues(in, header.children, depth, *column);
     return column;
   }
-  if (header.storage == Storage::kInteger) column->range = in.Read<Range>();
-  if (header.storage == Storage::kText || header.storage == Storage::kList) {
-    column->offsets = OffsetsFromLengths(ReadColumn(in));
-    if (header.storage == Storage::kText) column->data = ReadBuffer(in, column->offsets.data<Offset>()[header.size]);
-  } else if (header.storage != Storage::kStruct) {
-    column->data = ReadBuffer(in, header.size * header.width);
+  column->base = ReadColumn(in, depth);
+  Require(column->base->is_flat() && column->base->storage == header.storage);
+  if (column->is_constant()) {
+    Require(column->base->size == 1);
+    return RepeatRow(column->base, 0, header.size);
   }
-  for (size_t i = 0; i < header.children; ++i) column->children.push_back(ReadColumn(in));
+  Require(header.storage >= Storage::kText);
+  column->codes = ReadCounts(in, header.size, column->base->size, depth);
   return column;
 }
 
@@ -88,10 +133,12 @@ StatusOr<Batch> DeserializeBatch(std::string_view bytes) {
       return SqlError(kCorruptBatch, "A batch was damaged on the network or on disk: its checksum is wrong.");
     }
     Batch batch{.rows = in.Read<uint64_t>()};
-    for (auto left = in.Read<uint64_t>(); left > 0; --left) batch.columns.push_back(ReadColumn(in));
+    for (auto left = in.Read<uint64_t>(); left > 0; --left) {
+      Require(batch.columns.emplace_back(ReadColumn(in, 0))->size == batch.rows);
+    }
     return batch;
   } catch (const std::out_of_range&) {
-    return SqlError(kCorruptBatch, "A batch was cut short on the network or on disk.");
+    return SqlError(kCorruptBatch, "A batch was cut short or malformed on the network or on disk.");
   } catch (...) {
     return CurrentExceptionToStatus();
   }

@@ -1,0 +1,54 @@
+"""Every build runs the fuzzers' seeds. With --fuzz SECONDS, the sanitized build searches on from them."""
+
+import os
+import re
+import resource
+import subprocess
+
+import pytest
+
+from tests.fuzz.seeds import SEEDS, write_seeds
+from tests.harness.cluster import BIN
+from tests.harness.sanitizers import SANITIZED
+
+PROGRAMS = BIN.parent / "fuzz"
+# The master parses on a stack of this size.
+STACK_BYTES = 256 << 20
+
+
+def start(fuzzer, folder, *args):
+    folder.mkdir(exist_ok=True)
+    with (folder / "log").open("w") as log:
+        return subprocess.Popen(
+            [PROGRAMS / f"{fuzzer}_fuzzer", *args],
+            cwd=folder,
+            stderr=log,
+            env={**os.environ, "ASAN_OPTIONS": "quarantine_size_mb=32", "UBSAN_OPTIONS": "halt_on_error=1"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_STACK, (STACK_BYTES, STACK_BYTES)),
+        )
+
+
+def log_of(folder):
+    return (folder / "log").read_text(errors="replace")
+
+
+@pytest.mark.parametrize("fuzzer", SEEDS)
+def test_seeds(fuzzer, tmp_path):
+    assert start(fuzzer, tmp_path, *write_seeds(fuzzer, tmp_path)).wait() == 0, log_of(tmp_path)[-4000:]
+
+
+def test_search(request):
+    """All run at once. Each keeps its corpus, log and findings in a folder beside its program."""
+    seconds = request.config.getoption("fuzz")
+    if not seconds:
+        pytest.skip("needs --fuzz SECONDS")
+    assert SANITIZED, "--fuzz needs HEARTH_PRESET=sanitize"
+    running = {}
+    for fuzzer in SEEDS:
+        write_seeds(fuzzer, PROGRAMS / fuzzer / "corpus")
+        limits = [f"-max_total_time={seconds}", "-max_len=4096", "-timeout=60"]
+        running[fuzzer] = start(fuzzer, PROGRAMS / fuzzer, *limits, "-print_final_stats=1", "corpus")
+    failed = [fuzzer for fuzzer, process in running.items() if process.wait() != 0]
+    for fuzzer in SEEDS:
+        print(fuzzer, *re.findall(r"number_of_executed_units: (\d+)", log_of(PROGRAMS / fuzzer)), "executions")
+    assert not failed, "\n".join(log_of(PROGRAMS / fuzzer)[-4000:] for fuzzer in failed)
