@@ -11,6 +11,8 @@ import pyarrow as pa
 # All tables have these columns. Doubles are multiples of a quarter, so that sums are exact in any order.
 COLUMNS = {"int": ["id", "k", "n"], "decimal": ["m"], "double": ["x"], "text": ["s", "u"], "date": ["d"], "bool": ["b"]}
 WORDS = ["", "a", "A", "a ", "ab", "abc", "b%", "fig", "figs", "é", "数据", "plum and pear", "z" * 40]
+# What DuckDB lacks of the functions that the queries use.
+DUCKDB_MACROS = "CREATE MACRO explode(a) AS unnest(a); CREATE MACRO array_size(a) AS len(a)"
 FIRST_DAY = datetime.date(1969, 12, 20)
 
 
@@ -60,7 +62,8 @@ class QueryMaker:
 
     def query(self) -> str:
         """Its rows are in a total order if it ends with a LIMIT."""
-        return self._pick(self._rows, self._groups, self._groups, self._set_operation, self._window, self._shared)
+        rarer = [self._set_operation, self._shared, self._grouping_sets, self._generated, self._lateral]
+        return self._pick(*[self._rows, self._groups, self._window] * 2, *rarer)
 
     def _pick(self, *makers: Callable[[], str]) -> str:
         return self.rng.choice(makers)()
@@ -96,26 +99,34 @@ class QueryMaker:
                 lambda: f"({of()} % {self.rng.randint(2, 9)})",
                 lambda: f"abs({of()})",
                 lambda: f"length({of('text')})",
-                lambda: f"month({of('date')})",
+                lambda: f"{self.rng.choice(['year', 'quarter', 'month', 'day', 'dayofyear'])}({of('date')})",
+                lambda: f"instr({of('text')}, {self._literal('text')})",
+                lambda: f"array_size(split({of('text')}, ' '))",
+                lambda: f"CAST({self.rng.choice(['floor', 'ceil'])}({of('decimal')}) AS BIGINT)",
             ],
             "decimal": [
                 lambda: f"({of()} {self.rng.choice('+-')} {of()})",
                 lambda: f"({self._column(scope, 'decimal')} * {self.rng.choice(scope)}.k)",
+                lambda: f"round({of()}, {self.rng.randint(0, 1)})",
             ],
             "double": [lambda: f"({of()} + {of()})", lambda: f"({of()} * 2)"],
             "text": [
                 lambda: f"({of()} || {of()})",
                 lambda: f"substr({of()}, {self.rng.randint(1, 3)}, {self.rng.randint(0, 4)})",
-                lambda: f"upper({of()})",
+                lambda: f"{self.rng.choice(['upper', 'lower', 'trim', 'reverse'])}({of()})",
+                lambda: f"replace({of()}, {self._literal(kind)}, {self._literal(kind)})",
+                lambda: f"{self.rng.choice(['lpad', 'rpad'])}({of()}, {self.rng.randint(1, 6)}, 'é.')",
+                lambda: f"split_part({self._column(scope, kind)}, ' ', {self.rng.choice([1, 2, -1])})",
                 lambda: f"CAST({of('int')} AS STRING)",
             ],
-            "date": [lambda: f"({of()} + {self.rng.randint(1, 40)})"],
+            "date": [lambda: f"({of()} + {self.rng.randint(1, 40)})", lambda: f"last_day({of()})"],
             "bool": [lambda: self._condition(scope, depth - 1)],
         }
         return self._pick(
             lambda: f"coalesce({of()}, {self._literal(kind)})",
             lambda: f"CASE WHEN {self._condition(scope, depth - 1)} THEN {of()} ELSE {of()} END",
             lambda: f"nullif({of()}, {self._literal(kind)})",
+            lambda: f"{self.rng.choice(['least', 'greatest'])}({of()}, {of()})",
             *own[kind],
         )
 
@@ -144,9 +155,24 @@ class QueryMaker:
     def _table(self, *names: str) -> tuple[str, str]:
         self.aliases += 1
         name, alias = self.rng.choice(names), f"t{self.aliases}"
-        if self.rng.random() < 0.25:
-            name = f"(SELECT * FROM {name} WHERE {self._condition([name], 1)})"
-        return f"{name} {alias}", alias
+        return f"{self._derived(name) if self.rng.random() < 0.4 else name} {alias}", alias
+
+    def _derived(self, name: str) -> str:
+        """A subquery with a table's columns, in which `id` is still unique."""
+        rng, columns = self.rng, [column for names in COLUMNS.values() for column in names]
+        filtered = f"SELECT * FROM {name} WHERE {self._condition([name], 1)}"
+        order = f"ORDER BY {self._column([name], self._kind())} DESC NULLS LAST, id"
+        keys = rng.sample(columns, 2)
+        grouped = ", ".join(column if column in keys else f"max({column}) AS {column}" for column in columns)
+        ranked = f"SELECT *, {rng.choice(['row_number', 'rank'])}() OVER (PARTITION BY {keys[0]} {order}) AS r"
+        choices = [
+            *[filtered] * 4,
+            f"{filtered} {order} LIMIT {rng.choice([1, 50, 5000])} OFFSET {rng.choice([0, 0, 7])}",
+            f"{filtered} AND id % 2 = 0 UNION ALL SELECT * FROM {name} WHERE id % 2 = 1",
+            f"SELECT {grouped} FROM {name} GROUP BY {', '.join(keys)}",
+            f"SELECT {', '.join(columns)} FROM ({ranked} FROM {name}) WHERE r <= {rng.randint(1, 3)}",
+        ]
+        return f"({rng.choice(choices)})"
 
     def _match(self, scope: list[str], alias: str, unique: bool = False) -> str:
         """With `unique`, a row of `scope` matches at most one of `alias`, which keeps results small."""
@@ -168,6 +194,8 @@ class QueryMaker:
         return self._pick(
             lambda: f"{maybe_not}EXISTS (SELECT 1 FROM {table} WHERE {self._match(scope, alias)})",
             lambda: f"{outer} {maybe_not}IN (SELECT {inner} FROM {table})",
+            lambda: f"{outer} {maybe_not}IN (SELECT {inner} FROM {table} WHERE {same_k})",
+            lambda: f"{maybe_not}EXISTS (SELECT 1 FROM {table} WHERE {same_k} AND {inner} < {outer})",
             lambda: f"{outer} >= (SELECT {self.rng.choice(['min', 'max'])}({inner}) FROM {table})",
             lambda: f"{outer} <= (SELECT max({inner}) FROM {table} WHERE {same_k})",
             lambda: f"(SELECT count(*) FROM {table} WHERE {same_k}) {self.rng.choice('=<>')} {self.rng.randint(0, 3)}",
@@ -213,6 +241,13 @@ class QueryMaker:
             self._value(scope, self._kind()),
         )
         calls = ["count(*)", f"sum({number})", f"sum({number})", f"count(DISTINCT {anything})"]
+        calls += [
+            f"sum(DISTINCT {number})",
+            f"avg({self._value(scope, 'double')})",
+            f"median({self.rng.choice(scope)}.k)",
+            f"bit_{self.rng.choice(['and', 'or', 'xor'])}({self._column(scope, 'int')})",
+            f"bool_{self.rng.choice(['and', 'or'])}({self._value(scope, 'bool')})",
+        ]
         call = self.rng.choice(calls + [f"{name}({anything})" for name in ["count", "min", "max"]])
         return call + (f" FILTER (WHERE {self._condition(scope, 0)})" if self.rng.random() < 0.15 else "")
 
@@ -224,6 +259,35 @@ class QueryMaker:
             source += " GROUP BY " + ", ".join(str(index + 1) for index in range(len(keys)))
             source += self.rng.choice(["", "", " HAVING count(*) > 1"])
         return self._limited(self._select(values, source), len(values))
+
+    def _grouping_sets(self) -> str:
+        source, scope = self._source()
+        a, b, c = (f"{self.rng.choice(scope)}.{name}" for name in self.rng.sample(["k", "s", "b", "d"], 3))
+        sets = self.rng.choice(
+            [
+                f"ROLLUP ({a}, {b}, {c})",
+                f"CUBE ({a}, {b}, {c})",
+                f"GROUPING SETS (({a}, {b}), ({c}), ({c}), ({b}, {c}), ())",
+            ]
+        )
+        values = [a, b, c, f"grouping({b})", *(self._aggregate(scope) for _ in range(self.rng.randint(1, 2)))]
+        # Over no rows, only DuckDB gives a grand total.
+        return self._limited(self._select(values, f"{source} GROUP BY {sets} HAVING count(*) > 0"), len(values))
+
+    def _generated(self) -> str:
+        source, scope = self._source()
+        words = self._select([self._column(scope, "int"), f"explode(split({self._value(scope, 'text')}, ' '))"], source)
+        return self._limited(self._select(["c1", "count(*)", "min(c0)"], f"FROM ({words}) GROUP BY 1"), 3)
+
+    def _lateral(self) -> str:
+        (outer, t), (inner, u) = self._table("medium", "small"), self._table("medium", "small")
+        rows = f"FROM {inner} WHERE {self._match([t], u)}"
+        return self._pick(
+            lambda: self._select([f"{t}.id", f"(SELECT {self._aggregate([u])} {rows})"], f"FROM {outer}"),
+            lambda: self._select(
+                [f"{t}.id", "top.u"], f"FROM {outer}, LATERAL (SELECT {u}.u {rows} ORDER BY {u}.id DESC LIMIT 2) top"
+            ),
+        )
 
     def _set_operation(self) -> str:
         kinds = [self._kind() for _ in range(self.rng.randint(1, 2))]
@@ -238,13 +302,28 @@ class QueryMaker:
         table, t = self._table("large", "medium", "medium")
         partition = self.rng.choice(["", f"PARTITION BY {self._column([t], self._kind())} "])
         order = f"{partition}ORDER BY {self._column([t], self._kind())} {self.rng.choice(['ASC', 'DESC'])} NULLS LAST"
+        rng, value, number = (
+            self.rng,
+            self._column([t], self._kind()),
+            self._column([t], self.rng.choice(["int", "decimal"])),
+        )
+        start = rng.choice(["UNBOUNDED PRECEDING", "300 PRECEDING", "2 PRECEDING", "CURRENT ROW", "1 FOLLOWING"])
+        ends = ["1 FOLLOWING", "40 FOLLOWING", "UNBOUNDED FOLLOWING"]
+        ends += ["1 PRECEDING", "CURRENT ROW"] if "PRECEDING" in start else []
+        frame = f"BETWEEN {start} AND {rng.choice(ends)}"
+        rows = f"({order}, {t}.id ROWS {frame})"
+        # The dialects differ on the frame of a row whose key is NULL.
+        near = f"({partition}ORDER BY coalesce({t}.k, 7) {rng.choice(['ASC', 'DESC'])} RANGE {frame})"
         calls = [
-            f"row_number() OVER ({order}, {t}.id)",
-            f"{self.rng.choice(['rank', 'dense_rank'])}() OVER ({order})",
-            f"sum({t}.n) OVER ({order})",
-            f"count({t}.s) OVER ({partition})",
-            f"lag({t}.u) OVER ({order}, {t}.id)",
-            f"max({t}.m) OVER ({order}, {t}.id ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING)",
+            f"{rng.choice(['row_number()', 'ntile(7)'])} OVER ({order}, {t}.id)",
+            f"{rng.choice(['rank', 'dense_rank', 'percent_rank', 'cume_dist'])}() OVER ({order})",
+            f"sum({number}) OVER ({order})",
+            f"{rng.choice(['count', 'min'])}({value}) OVER ({partition})",
+            f"{rng.choice(['lag', 'lead'])}({value}, {rng.randint(0, 3)}) OVER ({order}, {t}.id)",
+            f"{rng.choice(['min', 'max', 'count'])}({value}) OVER {rng.choice([rows, near])}",
+            f"sum({number}) OVER {rng.choice([rows, near])}",
+            f"{rng.choice(['first_value', 'last_value'])}({value}) OVER {rows}",
+            f"nth_value({value}, 2) OVER {rows}",
         ]
         return self._limited(self._select([f"{t}.id", *self.rng.sample(calls, 2)], f"FROM {table}"), 3)
 

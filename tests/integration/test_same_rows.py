@@ -1,6 +1,7 @@
 """A query returns the same rows however it is run, and they are DuckDB's."""
 
 import random
+import re
 from collections import Counter
 
 import duckdb
@@ -9,7 +10,7 @@ import pytest
 from pyspark.errors import PySparkException
 
 from tests.harness.cluster import Cluster
-from tests.harness.random_sql import QueryMaker, random_tables
+from tests.harness.random_sql import DUCKDB_MACROS, QueryMaker, random_tables
 
 QUERIES = 40
 RUNS = 6
@@ -47,7 +48,7 @@ def configurations(rng):
 def rows_of(table, sql):
     columns = [["NaN" if value != value else value for value in column.to_pylist()] for column in table.columns]
     rows = zip(*columns, strict=True)
-    return Counter(enumerate(rows) if " LIMIT " in sql else rows)
+    return Counter(enumerate(rows) if re.search(r" LIMIT \d+$", sql) else rows)
 
 
 def load(spark, paths, configuration):
@@ -72,6 +73,7 @@ def difference(spark, sql, expected):
 def test_same_rows(connect, urls, tmp_path, seed):
     rng = random.Random(seed)
     reference = duckdb.connect(config={"threads": 1})
+    reference.execute(DUCKDB_MACROS)
     paths = {}
     for name, table in random_tables(rng).items():
         paths[name] = tmp_path / f"{name}.parquet"
