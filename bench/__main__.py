@@ -7,6 +7,7 @@ check      TPC-H's and TPC-DS's answers against Spark's: cached and from Parquet
 databases  caching a MySQL and a PostgreSQL table, against their own clients and Spark
 files      reading CSV and JSON, and writing them and Parquet, against DuckDB
 pipe       `hearth sql` printing ten million rows into a pipe, against DuckDB's command line
+scaling    the daemons' CPU time as a statement, a plan or a folder grows
 tuning     the effect of each tuning setting on TPC-H
 memory     TPC-H, cached, on two workers of 512 MB: the answers and the peak memory
 soak       64 sessions at once against one: throughput, errors and leaks
@@ -16,7 +17,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from bench import check, data, databases, events, files, memory, pipe, race, soak, tuning
+from bench import check, data, databases, events, files, memory, pipe, race, scaling, soak, tuning
 
 RACES = {
     "tpch": race.tpch,
@@ -26,6 +27,7 @@ RACES = {
     "databases": databases.race,
     "files": files.race,
     "pipe": pipe.race,
+    "scaling": scaling.race,
     "tuning": tuning.race,
     "memory": memory.run,
     "soak": soak.run,

@@ -153,7 +153,7 @@ size_t HashExpr(const Expr& expr) {
   size_t hash =
       absl::HashOf(expr.name, expr.value.int64(), expr.value.text(), std::bit_cast<uint64_t>(expr.value.real()));
   for (const ExprPtr& arg : expr.args) hash = absl::HashOf(hash, HashExpr(*arg));
-  return hash;
+  return expr.filter ? absl::HashOf(hash, HashExpr(*expr.filter)) : hash;
 }
 
 }  // namespace hearth

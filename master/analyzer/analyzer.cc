@@ -43,6 +43,7 @@ StatusOr<ScopePtr> Resolve(const ast::Relation& relation, const Environment& env
   StatusOr<ScopePtr> scope =
       std::visit([&](const auto& node) { return ResolveNode(node, relation.inputs, env); }, relation.node);
   if (!scope.ok()) return AtPosition(scope.status(), relation.position);
+  HEARTH_RETURN_IF_ERROR(env.analysis.size_limits.Check((*scope)->plan));
   if (relation.inputs.empty() || !env.analysis.char_columns.empty()) env.analysis.char_columns.Note((*scope)->plan);
   if (relation.plan_id) env.analysis.frames[*relation.plan_id].push_back(*scope);
   return scope;

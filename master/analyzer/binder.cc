@@ -86,6 +86,7 @@ StatusOr<ExprPtr> Binder::Bind(const ast::Expression& expression) {
   HEARTH_RETURN_IF_ERROR(nesting.Check());
   StatusOr<ExprPtr> bound = BindNode(expression);
   if (!bound.ok()) return AtPosition(bound.status(), expression.position);
+  HEARTH_RETURN_IF_ERROR(AtPosition(env_.analysis.size_limits.Check(*bound), expression.position));
   return bound;
 }
 

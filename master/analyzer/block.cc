@@ -29,7 +29,7 @@ class BlockBuilder {
     HEARTH_RETURN_IF_ERROR(AddGenerators(/*after_windows=*/true));
     std::vector<size_t> read;
     for (const Block::Item& item : block_.items) read.insert(read.end(), item.reads.begin(), item.reads.end());
-    if (!read.empty()) ComputeItems(WithWhatTheyRead(read));
+    if (!read.empty()) HEARTH_RETURN_IF_ERROR(ComputeItems(WithWhatTheyRead(read)));
     Push(Project{std::move(columns_)});
     return plan_;
   }
@@ -37,8 +37,12 @@ class BlockBuilder {
  private:
   void Push(PlanNode node) { plan_ = MakePlan(std::move(node), {plan_}); }
 
+  // One block can stack any number of nodes, each as wide as the last.
+  Status CheckSize() const { return env_.analysis.size_limits.Check(plan_); }
+
   Status PushOverKeys(PlanNode node) {
     Push(std::move(node));
+    HEARTH_RETURN_IF_ERROR(CheckSize());
     if (!block_.aggregates()) return OkStatus();
     Status status;
     plan_ = MapExprs(plan_, [&](const ExprPtr& expr) {
@@ -68,7 +72,7 @@ class BlockBuilder {
                         columns_[i].attribute.name);
       }
     }
-    ComputeItems(needed);
+    HEARTH_RETURN_IF_ERROR(ComputeItems(needed));
     return AsUnresolvedIfUngrouped(PushOverKeys(Filter{block_.having.value.expr}));
   }
 
@@ -92,7 +96,7 @@ class BlockBuilder {
   }
 
   // Items that others name are computed once, in a Project below their readers.
-  void ComputeItems(const std::vector<bool>& needed) {
+  Status ComputeItems(const std::vector<bool>& needed) {
     std::vector<std::vector<NamedExpr>> layers;
     std::vector<size_t> layers_needed(columns_.size());
     for (size_t i = 0; i < columns_.size(); ++i) {
@@ -104,7 +108,11 @@ class BlockBuilder {
       if (layer == layers.size()) layers.emplace_back();
       layers[layer].push_back(std::exchange(column, PassThrough(column.attribute)));
     }
-    for (std::vector<NamedExpr>& layer : layers) plan_ = Extend(plan_, std::move(layer));
+    for (std::vector<NamedExpr>& layer : layers) {
+      plan_ = Extend(plan_, std::move(layer));
+      HEARTH_RETURN_IF_ERROR(CheckSize());
+    }
+    return OkStatus();
   }
 
   const Block& block_;

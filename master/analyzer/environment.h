@@ -2,6 +2,7 @@
 
 #include "master/analyzer/analyzer.h"
 #include "master/analyzer/char_columns.h"
+#include "master/analyzer/size_limits.h"
 
 namespace hearth::analysis {
 
@@ -16,6 +17,7 @@ struct Analysis {
   // Each use of each DataFrame, by its plan id.
   absl::flat_hash_map<int64_t, std::vector<ScopePtr>> frames;
   CharColumns char_columns;
+  SizeLimits size_limits;
   // The origins of the keys that outer USING joins left out. The key that remains has other values.
   IdSet outer_join_keys;
   bool shares_plans = false;

@@ -29,6 +29,16 @@ StatusOr<ExprPtr> MapElements(const ExprPtr& array, const std::function<StatusOr
   return env.Call("transform", {array, MakeLambda({element}, std::move(converted))});
 }
 
+// `value`, or NULL where `condition` is true.
+ExprPtr NullWhere(ExprPtr condition, ExprPtr value) {
+  const Type type = value->type;
+  return MakeCall("case", type, {std::move(condition), MakeLiteral(type, {}), std::move(value)}, true);
+}
+
+bool IsNullWhere(const Expr& expr) {
+  return expr.IsCall("case") && expr.args.size() == 3 && expr.args[1]->is_literal() && expr.args[1]->value.is_null();
+}
+
 }  // namespace
 
 StatusOr<ExprPtr> AccessField(const ExprPtr& input, const std::string& name, const Environment& env) {
@@ -56,9 +66,7 @@ ExprPtr StructOf(const NamedList& fields) {
 
 ExprPtr RebuildStruct(const ExprPtr& original, const NamedList& fields) {
   ExprPtr rebuilt = StructOf(fields);
-  if (!original->nullable) return rebuilt;
-  const Type type = rebuilt->type;
-  return MakeCall("case", type, {MakePredicate("isnull", {original}), MakeLiteral(type, {}), std::move(rebuilt)}, true);
+  return original->nullable ? NullWhere(MakePredicate("isnull", {original}), rebuilt) : rebuilt;
 }
 
 StatusOr<ExprPtr> UpdateField(const ExprPtr& input, std::span<const std::string> path, const ExprPtr& value,
@@ -66,7 +74,13 @@ StatusOr<ExprPtr> UpdateField(const ExprPtr& input, std::span<const std::string>
   if (!input->type.Is(TypeId::kStruct)) {
     return SqlError(kUnexpectedInputType, "Only a struct has fields to change, not {}.", input->type.ToSql());
   }
+  // Reading each field from an earlier update's result would multiply the expression with every call in a chain.
+  if (IsNullWhere(*input)) {
+    HEARTH_ASSIGN_OR_RETURN(ExprPtr updated, UpdateField(input->args[2], path, value, env));
+    return NullWhere(input->args[0], std::move(updated));
+  }
   NamedList fields = FieldsOf(input);
+  for (size_t i = 0; input->IsCall("make_struct") && i < fields.size(); ++i) fields[i].expr = input->args[i];
   const auto is_target = [&](const Named& field) { return env.SameName(field.name, path[0]); };
   if (path.size() > 1) {
     HEARTH_ASSIGN_OR_RETURN(const size_t ordinal, FindField(input->type, path[0], env));

@@ -21,24 +21,18 @@ ast::Name FullName(const Named& column) {
   return name;
 }
 
-const Attribute* FindOutput(const Plan& plan, ColumnId id) {
-  const auto found = std::ranges::find(plan.output, id, &Attribute::id);
-  return found == plan.output.end() ? nullptr : &*found;
-}
-
-// Null if the column is not to be had.
-PlanPtr ExposeOne(const PlanPtr& plan, ColumnId id) {
-  if (FindOutput(*plan, id)) return plan;
-  for (size_t i = 0; i < ExposableInputs(*plan).size(); ++i) {
-    const PlanPtr exposed = ExposeOne(plan->inputs[i], id);
-    if (!exposed) continue;
-    Plans inputs = plan->inputs;
-    inputs[i] = exposed;
-    PlanNode node = plan->node;
-    if (auto* project = std::get_if<Project>(&node)) project->columns.push_back(PassThrough(*FindOutput(*exposed, id)));
-    return MakePlan(std::move(node), std::move(inputs));
+// Those of `wanted` that are not to be had are left out.
+PlanPtr ExposeAll(const PlanPtr& plan, IdSet wanted) {
+  for (const Attribute& column : plan->output) wanted.erase(column.id);
+  if (wanted.empty()) return plan;
+  Plans inputs = plan->inputs;
+  for (size_t i = 0; i < ExposableInputs(*plan).size(); ++i) inputs[i] = ExposeAll(inputs[i], wanted);
+  if (!plan->As<Project>()) return WithInputs(plan, std::move(inputs));
+  Project project = *plan->As<Project>();
+  for (const Attribute& column : inputs[0]->output) {
+    if (wanted.erase(column.id) > 0) project.columns.push_back(PassThrough(column));
   }
-  return nullptr;
+  return project.columns.size() == plan->output.size() ? plan : MakePlan(std::move(project), std::move(inputs));
 }
 
 }  // namespace
@@ -181,10 +175,7 @@ std::span<const PlanPtr> ExposableInputs(const Plan& plan) {
 }
 
 PlanPtr Expose(PlanPtr plan, const std::vector<ColumnId>& columns) {
-  for (const ColumnId id : columns) {
-    if (PlanPtr exposed = ExposeOne(plan, id)) plan = std::move(exposed);
-  }
-  return plan;
+  return columns.empty() ? plan : ExposeAll(plan, {columns.begin(), columns.end()});
 }
 
 }  // namespace hearth::analysis

@@ -144,9 +144,11 @@ StatusOr<ExprPtr> Windows::Add(const ExprPtr& call, const BoundWindow& window, b
   HEARTH_RETURN_IF_ERROR(BindFrame(window, env, added));
   if (ranking) HEARTH_RETURN_IF_ERROR(CheckRankingWindow(*call, window));
   Window& node = NodeFor(window, *call);
-  for (const WindowCall& known : node.calls) {
-    if (SameCall(known, added)) return MakeColumnRef(known.attribute);
+  std::vector<size_t>& alike = alike_[{&node - nodes_.data(), HashExpr(*call)}];
+  for (const size_t known : alike) {
+    if (SameCall(node.calls[known], added)) return MakeColumnRef(node.calls[known].attribute);
   }
+  alike.push_back(node.calls.size());
   results_.insert(added.attribute.id);
   node.calls.push_back(std::move(added));
   return MakeColumnRef(node.calls.back().attribute);

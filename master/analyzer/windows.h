@@ -33,6 +33,8 @@ class Windows {
   Window& NodeFor(const BoundWindow& window, const Expr& call);
 
   std::vector<Window> nodes_;
+  // The positions of calls within a node, by its position and their hash.
+  absl::flat_hash_map<std::pair<size_t, size_t>, std::vector<size_t>> alike_;
   IdSet results_;
 };
 

@@ -117,14 +117,21 @@ class FilterPusher {
   }
 
   PlanPtr PushIntoUnion(const PlanPtr& plan, const Exprs& predicates) {
-    return MapInputs(plan, [&](const PlanPtr& input) {
-      Exprs renamed = predicates;
+    // Each input gets a copy. From the first predicate that makes those too large, they stay here, in their order.
+    constexpr size_t kMostCopiedNodes = 1'000'000;
+    size_t nodes = 0;
+    const auto staying = std::ranges::find_if(predicates, [&](const ExprPtr& predicate) {
+      return (nodes += TreeSize(*predicate, SIZE_MAX)) * plan->inputs.size() > kMostCopiedNodes;
+    });
+    const PlanPtr pushed = MapInputs(plan, [&](const PlanPtr& input) {
+      Exprs renamed(predicates.begin(), staying);
       if (!renamed.empty()) {
         const Substitutions columns = ByPosition(plan->output, input->output);
         for (ExprPtr& predicate : renamed) predicate = Substitute(predicate, columns);
       }
       return Push(input, {.predicates = std::move(renamed)});
     });
+    return ApplyHere(pushed, {staying, predicates.end()});
   }
 
   // Whether the rows that an outer join pads with NULLs for `side` are all discarded later.

@@ -34,7 +34,11 @@ Cursor::Cursor(std::string_view sql, const ast::WithParameters& parameters, cons
       dialect_(dialect),
       tokens_(Tokenize(sql, dialect)),
       parentheses_(tokens_.size()) {
-  PairParentheses();
+  if (tokens_.size() <= kMaxTokens + 1) {
+    PairParentheses();
+  } else {
+    Fail(SqlError(kTooComplex, "The statement has more than {} tokens. Put its data in a table.", kMaxTokens));
+  }
 }
 
 // Deciding here, from the inside out, what each pair holds spares the grammar all backtracking.

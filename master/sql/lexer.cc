@@ -72,8 +72,9 @@ class Lexer {
  public:
   Lexer(std::string_view sql, const EvalContext& dialect) : sql_(sql), dialect_(dialect) {}
 
-  std::vector<Token> Run() {
+  std::vector<Token> Run(size_t limit) {
     while (true) {
+      if (tokens_.size() > limit) at_ = sql_.size();
       SkipBlanks();
       const size_t start = at_;
       Token token{.position = PositionOf(start)};
@@ -246,6 +247,8 @@ class Lexer {
 
 }  // namespace
 
-std::vector<Token> Tokenize(std::string_view sql, const EvalContext& dialect) { return Lexer(sql, dialect).Run(); }
+std::vector<Token> Tokenize(std::string_view sql, const EvalContext& dialect, size_t limit) {
+  return Lexer(sql, dialect).Run(limit);
+}
 
 }  // namespace hearth::sql

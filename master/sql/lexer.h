@@ -25,7 +25,11 @@ struct Token {
   ast::Position position;
 };
 
+// In one statement. Each takes some hundred bytes by the time that it is analyzed.
+inline constexpr size_t kMaxTokens = 5'000'000;
+
 // Never fails, since SET takes any text. The last token is kEnd. The tokens point into `sql`.
-std::vector<Token> Tokenize(std::string_view sql, const EvalContext& dialect = {});
+// It stops at the first token past `limit`.
+std::vector<Token> Tokenize(std::string_view sql, const EvalContext& dialect = {}, size_t limit = kMaxTokens);
 
 }  // namespace hearth::sql

@@ -91,7 +91,7 @@ StatusOr<ast::Name> ParseAttributeName(std::string_view name) {
 SplitScript SplitStatements(std::string_view script) {
   SplitScript split;
   std::optional<std::string_view> statement;
-  for (const sql::Token& token : sql::Tokenize(script)) {
+  for (const sql::Token& token : sql::Tokenize(script, {}, SIZE_MAX)) {
     if (token.kind == sql::TokenKind::kEnd) {
       if (statement) split.rest = {statement->begin(), script.end()};
     } else if (token.text != ";") {

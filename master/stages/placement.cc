@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "absl/container/flat_hash_map.h"
+
 namespace hearth {
 namespace {
 
@@ -12,11 +14,6 @@ std::optional<ColumnId> HashedColumn(const Expr& expr) {
   const bool widens = expr.IsCall("cast") && expr.type.IsIntegral() && expr.args[0]->type.IsIntegral() &&
                       expr.args[0]->type.id() <= expr.type.id();
   return widens ? HashedColumn(*expr.args[0]) : std::nullopt;
-}
-
-bool Holds(const std::vector<ColumnId>& key, const Expr& expr) {
-  const std::optional<ColumnId> column = HashedColumn(expr);
-  return column && std::ranges::contains(key, *column);
 }
 
 int64_t Sum(std::span<const int64_t> values) { return std::reduce(values.begin(), values.end(), int64_t{0}); }
@@ -31,18 +28,27 @@ int64_t HeaviestLoad(std::span<const int64_t> weights, const WorkerIds& owners) 
 }  // namespace
 
 std::optional<std::vector<size_t>> HashLayout::Match(const Exprs& exprs) const {
+  absl::flat_hash_map<ColumnId, size_t> computed;
+  for (size_t i = 0; i < exprs.size(); ++i) {
+    if (const std::optional<ColumnId> column = HashedColumn(*exprs[i])) computed.try_emplace(*column, i);
+  }
   std::vector<size_t> positions;
   for (const std::vector<ColumnId>& key : keys) {
-    const auto found = std::ranges::find_if(exprs, [&](const ExprPtr& expr) { return Holds(key, *expr); });
-    if (found == exprs.end()) return std::nullopt;
-    positions.push_back(found - exprs.begin());
+    size_t first = exprs.size();
+    for (const ColumnId column : key) {
+      if (const auto found = computed.find(column); found != computed.end()) first = std::min(first, found->second);
+    }
+    if (first == exprs.size()) return std::nullopt;
+    positions.push_back(first);
   }
   return positions;
 }
 
 void HashLayout::AddAlias(const Expr& expr, ColumnId column) {
+  const std::optional<ColumnId> source = HashedColumn(expr);
+  if (!source || *source == column) return;
   for (std::vector<ColumnId>& key : keys) {
-    if (Holds(key, expr) && !std::ranges::contains(key, column)) key.push_back(column);
+    if (std::ranges::contains(key, *source) && !std::ranges::contains(key, column)) key.push_back(column);
   }
 }
 

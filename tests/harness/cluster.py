@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -87,6 +88,12 @@ class Cluster:
     def worker_memory(self, field: str = "VmRSS") -> int:
         """The bytes that all workers have resident; with "VmHWM", their peaks."""
         return sum(process_status(worker["pid"], field) for worker in self.status()["workers"])
+
+    def cpu_seconds(self) -> float:
+        """What the master and the workers have used since they started."""
+        status = self.status()
+        # Linux's id for a process's CPU clock, as clock_getcpuclockid(3) makes it.
+        return sum(time.clock_gettime(~daemon["pid"] << 3 | 2) for daemon in [status["master"], *status["workers"]])
 
     def _command(self, *args: object, check: bool = True) -> str:
         return hearth("cluster", *args, "--state-dir", self.state_dir, check=check, env=self.env).stdout

@@ -139,10 +139,11 @@ class FileSource : public Source {
     plan.job.blocking = !std::ranges::all_of(table_.paths, IsLocalPath);
     FileScan scan{.layout = table_.layout};
     std::vector<ScanColumn> columns;
+    std::map<int, int> indexes;
     std::vector<ColumnId> partition_ids(table_.partition_columns.size(), kUnusedColumn);
     for (size_t i = 0; i < request.fields.size(); ++i) {
       plan.job.schema.push_back(schema_[request.fields[i]]);
-      columns.push_back(Locate(request.fields[i], scan.fields));
+      columns.push_back(Locate(request.fields[i], scan.fields, indexes));
       if (columns[i].origin == ScanColumn::kPartition) partition_ids[columns[i].index] = request.output[i].id;
     }
     for (const ExprPtr& filter : request.filters) {
@@ -162,13 +163,13 @@ class FileSource : public Source {
     return FindField(table_.partition_columns, schema_[field].name, /*case_sensitive=*/true);
   }
 
-  // Adds the field to `file_fields` if the files hold it.
-  ScanColumn Locate(int field, std::vector<int>& file_fields) const {
+  // Adds the field to `file_fields` if the files hold it. `indexes` says where each field is in that.
+  ScanColumn Locate(int field, std::vector<int>& file_fields, std::map<int, int>& indexes) const {
     if (const auto partition = PartitionIndex(field)) return {ScanColumn::kPartition, static_cast<int>(*partition)};
     if (field >= std::ssize(table_.layout.schema)) return {ScanColumn::kMetadata};
-    const int index = std::ranges::find(file_fields, field) - file_fields.begin();
-    if (index == std::ssize(file_fields)) file_fields.push_back(field);
-    return {ScanColumn::kFile, index};
+    const auto [entry, added] = indexes.try_emplace(field, file_fields.size());
+    if (added) file_fields.push_back(field);
+    return {ScanColumn::kFile, entry->second};
   }
 
   bool PushDown(const Expr& filter, const ScanRequest& request, FileScan& scan) const {

@@ -7,6 +7,7 @@
 #include "common/sources/files/old_calendar.h"
 #include "common/sources/files/options.h"
 #include "common/sources/files/schemas.h"
+#include "common/sources/files/stored_field.h"
 #include "common/sources/orc/calendar_mark.h"
 #include "common/sources/orc/columns.h"
 #include "orc/Exceptions.hh"
@@ -17,6 +18,7 @@ namespace {
 
 constexpr uint64_t kBlockBytes = 256 << 10;
 constexpr uint64_t kStripeBytes = 16 << 20;
+constexpr uint64_t kFirstBufferBytes = 8 << 10;
 constexpr std::string_view kCodecNames[] = {"zstd", "none", "uncompressed", "snappy", "zlib", "lz4"};
 constexpr orc::CompressionKind kCodecs[] = {orc::CompressionKind_ZSTD, orc::CompressionKind_NONE,
                                             orc::CompressionKind_NONE, orc::CompressionKind_SNAPPY,
@@ -117,7 +119,7 @@ bool StripeMayMatch(const OrcFile& file, uint64_t stripe, const FileScan& scan) 
   const auto statistics = file.reader->getStripeStatistics(stripe, /*includeRowIndex=*/false);
   return std::ranges::all_of(scan.conditions, [&](const Condition& condition) {
     const Field& field = scan.layout.schema[condition.field];
-    const std::optional<size_t> found = FindField(file.schema, field.name, scan.layout.case_sensitive);
+    const std::optional<size_t> found = FindStoredField(file.schema, scan.layout, condition.field);
     if (!found || file.schema[*found].type != field.type) return true;
     const uint64_t column = file.reader->getType().getSubtype(*found)->getColumnId();
     if (column >= statistics->getNumberOfColumns()) return true;
@@ -133,7 +135,7 @@ StatusOr<bool> ReadStripe(const OrcFile& file, const orc::StripeInformation& str
   std::vector<std::optional<size_t>> positions;
   std::list<uint64_t> included;
   for (const int field : scan.fields) {
-    positions.push_back(FindField(file.schema, scan.layout.schema[field].name, scan.layout.case_sensitive));
+    positions.push_back(FindStoredField(file.schema, scan.layout, field));
     if (positions.back()) included.push_back(*positions.back());
   }
   included.sort();
@@ -169,6 +171,9 @@ class OrcWriter : public FileWriter {
     options.setCompression(kCodecs[OptionReader(layout.options).Choice("compression", kCodecNames)]);
     compressed_ = options.getCompression() != orc::CompressionKind_NONE;
     options.setStripeSize(kStripeBytes);
+    // Each column has several buffers, which grow as needed, but by default start at a megabyte.
+    options.setOutputBufferCapacity(kFirstBufferBytes);
+    options.setMemoryBlockSize(kFirstBufferBytes);
     writer_ = orc::createWriter(*orc_type_, &output_, options);
     vector_ = writer_->createRowBatch(kBatchRows);
   }
@@ -210,7 +215,7 @@ class Orc : public FileFormat {
     for (const Field& field : layout.schema) {
       ColumnStatistics& column =
           result.columns.emplace_back(ColumnStatistics{.average_bytes = TypicalBytes(field.type)});
-      const std::optional<size_t> found = FindField(file.schema, field.name, layout.case_sensitive);
+      const std::optional<size_t> found = FindStoredField(file.schema, layout, result.columns.size() - 1);
       if (!found || rows == 0) continue;
       const auto statistics =
           file.reader->getColumnStatistics(file.reader->getType().getSubtype(*found)->getColumnId());

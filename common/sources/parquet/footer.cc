@@ -10,6 +10,7 @@
 #include "common/sources/files/nesting.h"
 #include "common/sources/files/old_calendar.h"
 #include "common/sources/files/schemas.h"
+#include "common/sources/files/stored_field.h"
 #include "common/sources/parquet/chunk_decoder.h"
 #include "common/sources/parquet/lax_maps.h"
 #include "common/sources/parquet/spark_schema.h"
@@ -252,9 +253,10 @@ StatusOr<Statistics> EstimateParquet(std::span<const FileInfo> files, const File
   const auto reader =
       parquet::ParquetFileReader::Open(input, ReadingProperties(/*streaming=*/true), footers[0]->metadata);
   for (const Field& field : layout.schema) {
+    const size_t position = result.columns.size();
     ColumnTotals totals;
     for (const ParquetFooterPtr& footer : footers) {
-      const std::optional<size_t> found = FindField(footer->schema, field.name, layout.case_sensitive);
+      const std::optional<size_t> found = FindStoredField(footer->schema, layout, position);
       if (!found || !footer->columns[*found].unreadable.ok() || footer->schema[*found].type != field.type) {
         totals.bounded = totals.nulls_known = false;
         continue;
@@ -271,7 +273,7 @@ StatusOr<Statistics> EstimateParquet(std::span<const FileInfo> files, const File
       column.min = totals.bounds->min;
       column.max = totals.bounds->max;
     }
-    const std::optional<size_t> found = FindField(footers[0]->schema, field.name, layout.case_sensitive);
+    const std::optional<size_t> found = FindStoredField(footers[0]->schema, layout, position);
     if (found && footers[0]->columns[*found].direct && footers[0]->metadata->num_row_groups() > 0) {
       RefineByDictionary(*reader->RowGroup(0), footers[0]->columns[*found].leaves[0], field.type, *result.rows, column);
     }

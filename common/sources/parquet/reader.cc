@@ -4,6 +4,7 @@
 #include "common/arrow/convert.h"
 #include "common/arrow/library.h"
 #include "common/sources/files/schemas.h"
+#include "common/sources/files/stored_field.h"
 #include "common/sources/parquet/chunk_decoder.h"
 #include "common/sources/parquet/footer.h"
 #include "common/sources/parquet/writer_calendar.h"
@@ -59,9 +60,7 @@ class PieceReader {
   }
 
  private:
-  std::optional<size_t> Find(int field) const {
-    return FindField(footer_.schema, scan_.layout.schema[field].name, scan_.layout.case_sensitive);
-  }
+  std::optional<size_t> Find(int field) const { return FindStoredField(footer_.schema, scan_.layout, field); }
 
   bool MayMatch(const parquet::RowGroupMetaData& group) const {
     return std::ranges::all_of(scan_.conditions, [&](const Condition& condition) {
