@@ -25,7 +25,9 @@ StatusOr<PlanPtr> MakeFast(PlanPtr plan, const EvalContext& context) {
   if (const PlanPtr filtered = FilterSharedSubplans(plan, context); filtered != plan) {
     plan = Streamline(filtered, context);
   }
-  if (const PlanPtr cascaded = CascadeGroupingSets(plan); cascaded != plan) plan = Streamline(cascaded, context);
+  if (const PlanPtr regrouped = CascadeGroupingSets(SplitDistinctAggregates(plan)); regrouped != plan) {
+    plan = Streamline(regrouped, context);
+  }
   plan = PruneColumns(InlineSingleUses(OrderJoins(plan, context)));
   return InformScans(FinishJoins(ApplyLocalRules(plan)));
 }

@@ -36,6 +36,8 @@ PlanPtr ApplyLocalRules(const PlanPtr& plan);
 
 // Makes the coarser of an aggregate's grouping sets from the groups of finer ones.
 PlanPtr CascadeGroupingSets(const PlanPtr& plan);
+// Groups by the arguments of DISTINCT calls first, where those have many values.
+PlanPtr SplitDistinctAggregates(const PlanPtr& plan);
 
 // Chooses the order and the build sides of joins, and aggregates below them where that pays.
 PlanPtr OrderJoins(const PlanPtr& plan, const EvalContext& context);

@@ -1,101 +1,13 @@
 #include <algorithm>
-#include <chrono>
 
 #include "common/expr/only_where.h"
+#include "worker/exec/aggregate_sink.h"
 #include "worker/exec/execution.h"
-#include "worker/exec/groups.h"
 #include "worker/exec/pieces.h"
-#include "worker/exec/reservation.h"
 #include "worker/exec/sources.h"
 
 namespace hearth {
 namespace {
-
-// Users who sort and then aggregate expect these to see the rows in that order.
-bool DependsOnOrder(const ExprPtr& call) {
-  constexpr std::string_view kOrdered[] = {"first", "last", "collect_list", "array_agg", "listagg", "string_agg"};
-  return std::ranges::contains(kOrdered, call->name);
-}
-
-class AggregateSink : public Sink {
- public:
-  AggregateSink(size_t keys, Exprs calls, const EvalContext& context, Counters& counters)
-      : keys_(keys),
-        calls_(std::move(calls)),
-        context_(context),
-        counters_(counters),
-        ordered_(std::ranges::any_of(calls_, DependsOnOrder)),
-        divisible_(keys_ > 0 || (!ordered_ && std::ranges::any_of(calls_, &Expr::distinct))) {}
-
-  bool ordered() const { return ordered_; }
-  // If so, it has stopped taking rows.
-  bool overflowed() const { return overflowed_; }
-  // To be kept for as long as the groups are.
-  std::shared_ptr<Reservation> memory() const { return memory_; }
-
-  StatusOr<std::unique_ptr<MorselWriter>> Open(const Morsel& morsel) override {
-    if (overflowed()) return nullptr;
-    HEARTH_ASSIGN_OR_RETURN(Groups * groups, GroupsOf(ordered_ ? 0 : morsel.lane));
-    return std::make_unique<Writer>(*this, *groups);
-  }
-
-  // Each group is left in exactly one of the results.
-  StatusOr<std::vector<std::unique_ptr<Groups>>> Merge(ThreadPool& pool) {
-    if (keys_ == 0) HEARTH_RETURN_IF_ERROR(GroupsOf(0).status());
-    std::vector<std::unique_ptr<Groups>> lanes = lanes_.TakeAll();
-    for (const auto& lane : lanes) lane->Seal();
-    std::ranges::sort(lanes, std::greater(), &Groups::size);
-    for (size_t owner = 0; owner < lanes.size(); ++owner) {
-      for (size_t other = owner + 1; other < lanes.size(); ++other)
-        HEARTH_RETURN_IF_ERROR(lanes[owner]->Absorb(*lanes[other], other + 1 == lanes.size(), pool));
-    }
-    return lanes;
-  }
-
- private:
-  class Writer : public MorselWriter {
-   public:
-    Writer(AggregateSink& sink, Groups& groups) : sink_(sink), groups_(groups) {}
-
-    StatusOr<bool> Write(Batch batch) override {
-      const auto start = std::chrono::steady_clock::now();
-      const size_t before = groups_.bytes();
-      HEARTH_RETURN_IF_ERROR(groups_.Add(batch));
-      const size_t bytes = sink_.bytes_ += groups_.bytes() - before;
-      if (sink_.divisible_ && !sink_.memory_->Covers(bytes)) sink_.overflowed_ = true;
-      sink_.counters_.nanos += std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
-      return !sink_.overflowed();
-    }
-
-   private:
-    AggregateSink& sink_;
-    Groups& groups_;
-  };
-
-  StatusOr<Groups*> GroupsOf(int lane) {
-    return lanes_.Get(lane, [this] { return Groups::Make(keys_, calls_, context_); });
-  }
-
-  const size_t keys_;
-  const Exprs calls_;
-  const EvalContext& context_;
-  Counters& counters_;
-  const bool ordered_;
-  const bool divisible_;
-  std::atomic<size_t> bytes_ = 0;
-  const std::shared_ptr<Reservation> memory_ = std::make_shared<Reservation>();
-  std::atomic<bool> overflowed_ = false;
-  PerLane<Groups> lanes_;
-};
-
-Status EmitChunks(const Groups& groups, size_t begin, size_t end, const BatchConsumer& emit) {
-  for (size_t i = begin; i < std::min(end, groups.chunks()); ++i) {
-    HEARTH_ASSIGN_OR_RETURN(Batch batch, groups.Chunk(i));
-    HEARTH_ASSIGN_OR_RETURN(const bool more, emit(std::move(batch)));
-    if (!more) break;
-  }
-  return OkStatus();
-}
 
 // Into how many parts each piece has to be cut for their groups to fit. Hashing makes them alike, so one is tried.
 StatusOr<size_t> PartsToFit(const Execution& execution, const std::vector<HeldBatches>& pieces, size_t keys,
@@ -209,7 +121,7 @@ StatusOr<Pipeline> StartAggregate(Execution& execution, const Plan& plan, const 
     return execution.StartComputing(plan.input(), inputs, demand.FiltersThrough(aggregate.keys));
   };
   Counters& counters = execution.counters(plan);
-  auto sink = std::make_unique<AggregateSink>(aggregate.keys.size(), calls, execution.eval(), counters);
+  auto sink = AggregateSink::Make(aggregate.keys.size(), calls, execution.eval(), counters);
   {
     HEARTH_ASSIGN_OR_RETURN(const Pipeline input, start_input());
     HEARTH_RETURN_IF_ERROR(execution.Run(input, *sink, sink->ordered()));
@@ -224,23 +136,12 @@ StatusOr<Pipeline> StartAggregate(Execution& execution, const Plan& plan, const 
                                 : AggregateInPieces(execution, input, aggregate.keys.size(), calls, counters));
     return Pipeline::From(std::move(source), std::move(output), &counters);
   }
-  const auto lanes = std::make_shared<std::vector<std::unique_ptr<Groups>>>();
+  std::shared_ptr<MorselSource> source;
   HEARTH_RETURN_IF_ERROR(execution.Timed(plan, [&] {
-    HEARTH_ASSIGN_OR_RETURN(*lanes, sink->Merge(execution.task().pool));
+    HEARTH_ASSIGN_OR_RETURN(source, sink->TakeResult(execution.task().pool, execution.task().home_partition));
     return OkStatus();
   }));
-
-  constexpr size_t kChunksInMorsel = kMorselRows / kBatchRows;
-  std::vector<std::pair<const Groups*, size_t>> morsels;
-  for (const auto& lane : *lanes) {
-    for (size_t i = 0; i < lane->chunks(); i += kChunksInMorsel) morsels.emplace_back(lane.get(), i);
-  }
-  std::vector<int32_t> partitions(morsels.size(), execution.task().home_partition);
-  const auto read = [lanes, morsels, memory = sink->memory()](size_t morsel, const BatchConsumer& emit) {
-    const auto [groups, first] = morsels[morsel];
-    return EmitChunks(*groups, first, first + kChunksInMorsel, emit);
-  };
-  return Pipeline::From(MakeSource(std::move(partitions), read), std::move(output), &execution.counters(plan));
+  return Pipeline::From(std::move(source), std::move(output), &counters);
 }
 
 }  // namespace hearth

@@ -15,6 +15,7 @@ class Groups {
   static StatusOr<std::unique_ptr<Groups>> Make(size_t keys, const Exprs& calls, const EvalContext& context);
 
   size_t size() const { return size_; }
+  bool hashed() const { return table_.hashed(); }
   // About how much memory the groups take.
   size_t bytes() const;
   Status Add(const Batch& batch);

@@ -11,6 +11,7 @@ class GroupTable {
   explicit GroupTable(size_t keys) : encoder_(keys) {}
 
   size_t size() const { return known_.empty() ? 0 : known_[0].size(); }
+  bool hashed() const { return mode_ == Mode::kHashed; }
   // Returns each row's group. `new_rows` becomes the first row of each new group. There must be a key and a row.
   Array<RowIndex> Insert(std::span<const ColumnPtr> keys, Array<RowIndex>& new_rows);
   // kNotFound for a key that is not here. Thread-safe while nothing is inserted.

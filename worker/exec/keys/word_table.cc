@@ -63,6 +63,11 @@ class WordTable::Run {
       unsettled_[left] = i;
       left += is_free ? inserting : differs[i];
     }
+    // The search may go on into the next cache line.
+    for (size_t i = 0; i < left; ++i) {
+      const size_t row = unsettled_[i];
+      __builtin_prefetch(slots + homes_[row] + (ids[row] == kNotFound ? 0 : 3));
+    }
     return {unsettled_, left};
   }
 

@@ -1,0 +1,59 @@
+#include "worker/exec/partitioned_groups.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/column/compare.h"
+#include "common/column/reshape.h"
+#include "worker/exec/partitioner.h"
+
+namespace hearth {
+
+Status PartitionedGroups::Add(const Batch& batch) {
+  Array<RowIndex> part_of_row(batch.rows);
+  // The lowest bits, as shuffles and hash tables go by higher ones.
+  std::ranges::transform(HashRows(std::span(batch.columns).first(keys_), batch.rows), part_of_row.begin(),
+                         [](uint64_t hash) { return hash % kParts; });
+  const auto [grouped, starts] = GroupByPartition(batch, part_of_row, kParts);
+  const Batch tight = Compact(grouped);
+  const size_t bytes_for_each_row = FlatBytes(tight) / tight.rows + 1;
+  for (size_t i = 0; i < kParts; ++i) {
+    const size_t rows = starts[i + 1] - starts[i];
+    if (rows == 0) continue;
+    Part& part = parts_[i];
+    std::unique_lock queue_lock(part.queue_mutex);
+    part.queue.push_back(Slice(tight, starts[i], rows));
+    part.queued_bytes += rows * bytes_for_each_row;
+    bytes_ += rows * bytes_for_each_row;
+    // Fetching a table into the cache pays only for rows that are not much smaller.
+    if (part.queued_bytes < std::max(waiting_bytes_ / kParts, part.groups_bytes / 4)) continue;
+    queue_lock.unlock();
+    if (const std::unique_lock lock(part.groups_mutex, std::try_to_lock); lock)
+      HEARTH_RETURN_IF_ERROR(GroupQueuedRows(part));
+  }
+  return OkStatus();
+}
+
+Status PartitionedGroups::GroupQueuedRows(Part& part) {
+  std::unique_lock queue_lock(part.queue_mutex);
+  const std::vector<Batch> queue = std::exchange(part.queue, {});
+  bytes_ -= std::exchange(part.queued_bytes, 0);
+  queue_lock.unlock();
+  if (!part.groups) {
+    HEARTH_ASSIGN_OR_RETURN(part.groups, Groups::Make(keys_, calls_, context_));
+  }
+  for (size_t begin = 0, end = 0; begin < queue.size(); begin = end) {
+    for (size_t rows = 0; end < queue.size() && rows < kBatchRows;) rows += queue[end++].rows;
+    HEARTH_RETURN_IF_ERROR(part.groups->Add(Concatenate(std::span(queue).subspan(begin, end - begin))));
+  }
+  bytes_ += part.groups->bytes() - part.groups_bytes.exchange(part.groups->bytes());
+  return OkStatus();
+}
+
+StatusOr<std::unique_ptr<Groups>> PartitionedGroups::Take(size_t part) {
+  HEARTH_RETURN_IF_ERROR(GroupQueuedRows(parts_[part]));
+  parts_[part].groups->Seal();
+  return std::move(parts_[part].groups);
+}
+
+}  // namespace hearth
