@@ -223,7 +223,7 @@ class JoinOperator : public Operator, public JoinBlock {
   }
 
   static KeyedRows WithoutFirstKey(const KeyedRows& rows, const Selection& selection) {
-    const Columns rest(rows.keys.begin() + !rows.keys.empty(), rows.keys.end());
+    const Columns rest(rows.keys.begin() + 1, rows.keys.end());
     return {selection.Apply(rows.batch), selection.Apply(Batch{rest, rows.batch.rows}).columns};
   }
 
@@ -234,18 +234,13 @@ class JoinOperator : public Operator, public JoinBlock {
 
   void PrepareForNulls(const Join& join, const KeyedRows& build, std::vector<bool> nulls_equal,
                        const TaskContext& task) {
-    const auto make = [&](const Selection& rows, const ExprPtr& condition) {
-      return std::make_unique<JoinMatcher>(WithoutFirstKey(build, rows), nulls_equal, condition, probe_.columns,
+    const auto make = [&](const Selection& rows) {
+      return std::make_unique<JoinMatcher>(WithoutFirstKey(build, rows), nulls_equal, join.condition, probe_.columns,
                                            build_.columns, task);
     };
-    const Selection all(build.batch.rows);
-    if (join.keys.empty()) {
-      if (join.condition) for_any_probe_row_ = make(all, MakePredicate("isnull", {join.condition}));
-      return;
-    }
     nulls_equal.erase(nulls_equal.begin());
-    for_any_probe_row_ = make(NullInFirstKey(build), join.condition);
-    for_null_probe_rows_ = make(all, join.condition);
+    for_any_probe_row_ = make(NullInFirstKey(build));
+    for_null_probe_rows_ = make(Selection(build.batch.rows));
   }
 
   // Where IN is NULL: a byte for each row, or absent. Adds to `unknown`.

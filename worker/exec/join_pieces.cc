@@ -59,7 +59,7 @@ StatusOr<std::shared_ptr<MorselSource>> JoinInPieces(Execution& execution, const
   const Join& join = *plan.As<Join>();
   const bool is_plain_in = join.null_aware && join.keys.size() == 1 && !join.condition;
   // A NULL in the first key of an IN concerns rows with any value there.
-  const size_t keys = join.keys.size() - (join.null_aware && !is_plain_in && !join.keys.empty());
+  const size_t keys = join.keys.size() - (join.null_aware && !is_plain_in);
   HEARTH_ASSIGN_OR_RETURN(const Batch in_every_piece, is_plain_in ? RowForOtherPieces(large.build)
                                                                   : BatchFromRows(SchemaOf(large.build_columns), {}));
   std::vector<HeldBatches> builds, probes;

@@ -121,7 +121,7 @@ StatusOr<ExprPtr> BindListagg(Call& call) {
   return SqlError(kDifferentTypes, "The separator of `listagg` must be {}, like the values.", call.type(0).ToSql());
 }
 
-// The options are whether ties must be broken the same way each time, which they always are, and descending.
+// The options are whether a tie goes to the first value in order, and whether that order descends.
 StatusOr<ExprPtr> BindMode(Call& call) {
   for (size_t i = 1; i < call.count(); ++i) {
     HEARTH_ASSIGN_OR_RETURN(const Value option, call.Constant(i));
@@ -151,7 +151,7 @@ constexpr Builtin kFunctions[] = {
      {"The values joined, with an optional separator.", "listagg(x, '-')", "1-2-6"}},
     {"mode",
      Takes(kAny, kAny, kAny).Optional(2).Aggregate(GatherDistinct).BoundBy(BindMode),
-     {"The commonest value, and the lowest at a tie.", "mode(x % 2)", "0"}},
+     {"The commonest value. With a second argument of true, the lowest at a tie.", "mode(x % 2, true)", "0"}},
     {"bit_and",
      Takes(kIntegral).Aggregate(Accumulate<Bits<std::bit_and<>>>),
      {"The bits set in every value.", "bit_and(y)", "0"}},

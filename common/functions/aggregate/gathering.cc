@@ -6,6 +6,8 @@
 #include "common/column/reshape.h"
 #include "common/column/selection.h"
 #include "common/functions/aggregate/tally.h"
+#include "common/functions/lists.h"
+#include "common/functions/murmur3.h"
 
 namespace hearth {
 namespace {
@@ -88,35 +90,85 @@ class AllValues final : public Accumulator {
 
 class DistinctValues final : public Tally {
  public:
-  explicit DistinctValues(const Expr& call)
-      : Tally(call.args[0]->type),
-        is_mode_(call.name == "mode"),
-        highest_wins_(call.args.size() == 3 && call.args[2]->value.integer() != 0) {}
+  using Tally::Tally;
 
   StatusOr<ColumnPtr> Finish(size_t begin, size_t count) const override {
     const Groups& groups = InOrder();
     Array<int64_t> keys, scratch;
     Array<Counted> distinct;
     Array<Offset> offsets(1, 0);
-    Array<uint8_t> nulls;
     for (size_t group = begin; group < begin + count; ++group) {
       groups.Distinct(group, scratch, distinct);
-      Counted commonest{};
-      for (const Counted& item : distinct) {
-        if (!is_mode_) keys.Push(item.key);
-        if (item.count + highest_wins_ > commonest.count) commonest = item;
-      }
-      if (is_mode_) keys.Push(commonest.key);
-      nulls.Push(distinct.empty());
+      for (const Counted& item : distinct) keys.Push(item.key);
       offsets.Push(keys.size());
     }
-    if (is_mode_) return ValuesOf(std::move(keys), nulls.Release());
     return MakeList(count, offsets.Release(), Compact(ValuesOf(std::move(keys))));
+  }
+};
+
+// As Spark's objects give it. Zero, so that the lowest value wins, for decimals and nested types.
+uint32_t JavaHashCode(const Column& values, size_t row, const Type& type) {
+  if (type.storage() == Storage::kText) return static_cast<uint32_t>(Murmur3(values.TextAt(row), 42));
+  if (type.Is(TypeId::kFloat)) return std::bit_cast<uint32_t>(static_cast<float>(values.RealAt(row)));
+  if (type.IsNested() || type.Is(TypeId::kDecimal) || type.Is(TypeId::kCalendarInterval)) return 0;
+  if (type.Is(TypeId::kBoolean)) return values.IntegerAt(row) != 0 ? 1231 : 1237;
+  const auto bits =
+      type.IsReal() ? std::bit_cast<uint64_t>(values.RealAt(row)) : static_cast<uint64_t>(values.IntegerAt(row));
+  return static_cast<uint32_t>(type.IsReal() || type.range().Width() == 8 ? bits ^ bits >> 32 : bits);
+}
+
+class Mode final : public Tally {
+ public:
+  explicit Mode(const Expr& call)
+      : Tally(call.type),
+        type_(call.type),
+        by_order_(call.args.size() > 1 && call.args[1]->value.integer() != 0),
+        descending_(call.args.size() > 2 && call.args[2]->value.integer() != 0) {}
+
+  StatusOr<ColumnPtr> Finish(size_t begin, size_t count) const override {
+    const Groups& groups = InOrder();
+    Array<int64_t> keys, scratch;
+    Array<Counted> distinct;
+    Array<Tie> ties;
+    for (size_t group = begin; group < begin + count; ++group) {
+      groups.Distinct(group, scratch, distinct);
+      int64_t most = 0;
+      for (const Counted& item : distinct) most = std::max(most, item.count);
+      const size_t first = keys.size();
+      for (const Counted& item : distinct) {
+        if (item.count == most) keys.Push(item.key);
+      }
+      ties.Push({first, keys.size(), distinct.size()});
+    }
+    const ColumnPtr values = ValuesOf(std::move(keys));
+    Array<int64_t> winners;
+    for (const Tie& tie : ties) winners.Push(tie.begin == tie.end ? kNoRow : static_cast<int64_t>(Break(tie, *values)));
+    return TakeOrNull(values, winners);
   }
 
  private:
-  const bool is_mode_;
-  const bool highest_wins_;
+  // The rows, in ascending order, that hold one group's commonest values.
+  struct Tie {
+    size_t begin;
+    size_t end;
+    size_t distinct_values;
+  };
+
+  // Unless an order is asked for, Spark takes the first in its hash table, which grows when it is 70% full.
+  size_t Break(const Tie& tie, const Column& values) const {
+    if (by_order_ || tie.begin + 1 == tie.end) return descending_ ? tie.end - 1 : tie.begin;
+    size_t slots = 64;
+    while (tie.distinct_values * 10 > slots * 7) slots *= 2;
+    std::pair<size_t, size_t> first{slots, tie.begin};
+    for (size_t row = tie.begin; row < tie.end; ++row) {
+      first = std::min(first, {MurmurFinish(MurmurMix(0, JavaHashCode(values, row, type_)), 4) % slots, row});
+    }
+    return first.second;
+  }
+
+  const Type type_;
+  const bool by_order_;
+  const bool descending_;
 };
 
 }  // namespace
@@ -126,7 +178,8 @@ StatusOr<std::unique_ptr<Accumulator>> GatherAll(const Expr& call, const EvalCon
 }
 
 StatusOr<std::unique_ptr<Accumulator>> GatherDistinct(const Expr& call, const EvalContext&) {
-  return std::make_unique<DistinctValues>(call);
+  if (call.name == "mode") return std::make_unique<Mode>(call);
+  return std::make_unique<DistinctValues>(call.args[0]->type);
 }
 
 }  // namespace hearth
