@@ -78,6 +78,11 @@ void ToString(const Row& row, ColumnBuilder& out) {
   out.AppendText(text);
 }
 
+void DecimalToText(const Row& row, ColumnBuilder& out) {
+  char text[kMaxNumberText];
+  out.AppendText({text, (row.ansi() ? PrintDecimal : PrintJavaDecimal)(row.Wide(0), row.type(0).scale(), text)});
+}
+
 Status StringToIntegral(const Row& row, ColumnBuilder& out) {
   std::string_view text = TrimBlanks(row.Text(0));
   if (const size_t point = row.ansi() ? text.npos : text.find('.'); point != text.npos) {
@@ -247,7 +252,7 @@ ColumnPtr CastAll(const Expr& call, const EvalContext& context, Args args) {
 }
 
 RowLoop ChooseLoop(const Type& from, const Type& to) {
-  if (to.Is(kString)) return LoopOver<ToString>;
+  if (to.Is(kString)) return from.Is(kDecimal) ? LoopOver<DecimalToText> : LoopOver<ToString>;
   if (from.Is(kString)) {
     return to.IsIntegral()   ? LoopOver<StringToIntegral>
            : to.Is(kDecimal) ? LoopOver<StringToDecimal>

@@ -89,8 +89,7 @@ StatusOr<ExprPtr> JsonTupleRows(const Exprs& args, const Environment& env) {
   }
   Exprs fields;
   for (const ExprPtr& key : std::span(args).subspan(1)) {
-    const StatusOr<ExprPtr> path = env.Call("concat", {MakeString("$['"), key, MakeString("']")});
-    HEARTH_ASSIGN_OR_RETURN(fields.emplace_back(), env.Call("get_json_object", {args[0], path}));
+    fields.push_back(MakeCall("json_member", TypeId::kString, {args[0], key}, true));
   }
   return env.Call("array", {MakeStructCall(NumberedNames("c", fields.size()), fields)});
 }

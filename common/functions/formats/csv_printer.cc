@@ -22,7 +22,7 @@ CsvPrinter::CsvPrinter(Schema schema, OptionReader& options, const absl::TimeZon
   if (target == Target::kFile) return;
   dialect_.trim_start = options.Flag("ignoreLeadingWhiteSpace", true);
   dialect_.trim_end = options.Flag("ignoreTrailingWhiteSpace", true);
-  spelling_.prints_micros = false;
+  spelling_.PrintAsSpark();
 }
 
 std::string CsvPrinter::Header() const {
@@ -48,7 +48,9 @@ void CsvPrinter::Append(const Columns& fields, size_t row, std::string& out) {
 std::string_view CsvPrinter::TextOf(const Column& column, size_t row, const Type& type) {
   if (type.Is(TypeId::kString)) return column.TextAt(row);
   if (type.IsIntegral()) return {number_, PrintInteger(column.Int64At(row), number_)};
-  if (type.Is(TypeId::kDecimal)) return {number_, PrintDecimal(column.IntegerAt(row), type.scale(), number_)};
+  if (type.Is(TypeId::kDecimal))
+    return {number_, (spelling_.prints_exponents ? PrintJavaDecimal : PrintDecimal)(column.IntegerAt(row), type.scale(),
+                                                                                    number_)};
   scratch_.clear();
   AppendValue(column, row, type, scratch_);
   return scratch_;

@@ -19,7 +19,13 @@ struct FieldSpelling {
   bool infers_dates = true;
   bool infers_padded_numbers = false;  // Otherwise 007 is taken for a code.
   bool prints_micros = true;           // Otherwise a timestamp with no pattern is cut after its milliseconds.
+  bool prints_exponents = false;       // In tiny decimals.
 
+  // As to_json() and its kin print, to the letter.
+  void PrintAsSpark() {
+    prints_micros = false;
+    prints_exponents = true;
+  }
   static FieldSpelling From(OptionReader& options, const absl::TimeZone& session_zone, bool for_parsing);
 };
 

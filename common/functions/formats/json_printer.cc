@@ -56,12 +56,13 @@ void JsonPrinter::AppendValue(const Node& node, const Column& column, size_t row
 void JsonPrinter::AppendScalar(const Type& type, const Column& column, size_t row, std::string& out) const {
   if (type.Is(TypeId::kString)) return AppendJsonString(column.TextAt(row), out);
   if (type.Is(TypeId::kBinary)) return AppendJsonString(absl::Base64Escape(column.TextAt(row)), out);
-  if (type.IsIntegral()) {
+  if (type.IsExactNumeric()) {
+    const auto print = style_.spelling.prints_exponents && type.scale() > 0 ? PrintJavaDecimal : PrintDecimal;
     char digits[kMaxNumberText];
-    out.append(digits, PrintInteger(column.Int64At(row), digits));
+    out.append(digits, print(column.IntegerAt(row), type.scale(), digits));
     return;
   }
-  if (type.IsReal() ? std::isfinite(column.RealAt(row)) : type.id() <= TypeId::kDecimal) {
+  if (type.IsReal() ? std::isfinite(column.RealAt(row)) : type.Is(TypeId::kBoolean)) {
     return AppendValueText(column, row, type, style_.spelling.zone, TextStyle::kCast, out);
   }
   std::string text;

@@ -71,7 +71,7 @@ class ToJson {
  private:
   static JsonStyle StyleFrom(OptionReader& options, const absl::TimeZone& zone) {
     JsonStyle style = JsonStyle::From(options, zone);
-    style.spelling.prints_micros = false;
+    style.spelling.PrintAsSpark();
     return style;
   }
 

@@ -129,6 +129,19 @@ std::optional<JsonValue> ParseAs(const Row& row, JsonKind kind) {
   return root && root->kind() == kind ? root : std::nullopt;
 }
 
+// For json_tuple, whose keys are not paths.
+std::optional<std::string_view> Member(const Row& row) {
+  const std::optional<JsonValue> object = ParseAs(row, kObject);
+  if (!object) return std::nullopt;
+  std::string& text = row.scratch();
+  object->ForEachMember([&](std::string_view name, JsonValue member) {
+    if (name != row.Text(1) || member.kind() == kNull) return;
+    text.clear();
+    Follow(member, {}, Style::kRaw, text);
+  });
+  return text.empty() ? std::nullopt : std::optional(std::string_view(text).substr(0, text.size() - 1));
+}
+
 std::optional<int32_t> ArrayLength(const Row& row) {
   const std::optional<JsonValue> array = ParseAs(row, kArray);
   if (!array) return std::nullopt;
@@ -153,6 +166,7 @@ StatusOr<ExprPtr> BindInspection(Call& call) {
 constexpr Definition kInspection = Takes(Param::kAny).OrNull().BoundBy(BindInspection);
 
 constexpr Builtin kFunctions[] = {
+    {"json_member", kInternal.ByRow<Member>()},
     {"get_json_object",
      Takes(Param::kString, Param::kString).ByRow<GetJsonObject>(),
      {"The text at a path.", R"(get_json_object('{"a": [5, 6]}', '$.a[1]'))", "6"}},

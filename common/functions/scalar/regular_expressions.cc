@@ -122,7 +122,7 @@ StatusOr<ExprPtr> BindReplace(Call& call) {
 StatusOr<std::string_view> Replace(const Row& row) {
   const std::string_view text = row.Text(0);
   const size_t start = row.count() == 4 ? BytesOfCharacters(text, row.Int(3) - 1) : 0;
-  if (start > 0 && start == text.size()) return text;
+  if (row.count() == 4 && row.Int(3) > 1 && start == text.size()) return text;
   std::string& result = row.scratch();
   size_t copied = 0;
   const std::string_view replacement = row.Text(2);

@@ -18,7 +18,7 @@ double RoundDigits(double value, int64_t scale, Rounding rounding) {
   const int64_t exponent = mark < text.size() ? *ParseInteger(text.substr(mark + 1)) : 0;
   const int written_scale = static_cast<int>(mark - text.find('.') - 1);
   const int64_t dropped = written_scale - exponent - scale;
-  if (dropped <= 0) return value;
+  if (dropped <= 0) return value + 0.0;  // Spark has no negative zero here.
   const Int128 digits = *ParseDecimal(text.substr(0, mark), Type::kMaxPrecision, written_scale);
   const Int128 kept =
       DivideRounding(digits, TenTo(static_cast<int>(std::min<int64_t>(dropped, Type::kMaxPrecision))), rounding);

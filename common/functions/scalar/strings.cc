@@ -40,11 +40,27 @@ void ConvertAscii(bool upper, const char* in, size_t size, char* out) {
   }
 }
 
-// Unicode's mappings to several characters are those of ß and the Latin ligatures.
+// A small letter that folds to several characters, such as ß, also has those in upper and title case. None for others.
+std::u32string Expansion(char32_t c) {
+  utf8proc_int32_t folded[3];
+  const auto code = static_cast<utf8proc_int32_t>(c);
+  const auto count = utf8proc_decompose_char(code, folded, std::ssize(folded), UTF8PROC_CASEFOLD, nullptr);
+  if (count < 2 || utf8proc_category(code) == UTF8PROC_CATEGORY_LU) return {};
+  return {folded, folded + count};
+}
+
 void AppendUpper(char32_t c, std::string& out) {
-  static constexpr std::string_view kLigatures[] = {"FF", "FI", "FL", "FFI", "FFL", "ST", "ST"};
-  if (c != U'ß' && (c < U'ﬀ' || c > U'ﬆ')) return AppendCodePoint(utf8proc_toupper(c), out);
-  out += c == U'ß' ? "SS" : kLigatures[c - U'ﬀ'];
+  const std::u32string several = Expansion(c);
+  if (several.empty()) AppendCodePoint(utf8proc_toupper(c), out);
+  for (const char32_t part : several) AppendCodePoint(utf8proc_toupper(part), out);
+}
+
+void AppendTitle(char32_t c, std::string& out) {
+  // Greek letters with an iota below have a title case of their own.
+  const bool is_simple = c < 0x80 || utf8proc_category(utf8proc_totitle(c)) == UTF8PROC_CATEGORY_LT;
+  const std::u32string several = is_simple ? U"" : Expansion(c);
+  AppendCodePoint(utf8proc_totitle(several.empty() ? c : several[0]), out);
+  for (size_t i = 1; i < several.size(); ++i) AppendCodePoint(several[i], out);
 }
 
 void AppendLower(char32_t previous, char32_t c, std::string_view rest, std::string& out) {
@@ -100,7 +116,7 @@ std::string_view Capitalise(const Row& row) {
   std::string& result = row.scratch();
   for (std::string_view text = row.Text(0); !text.empty();) {
     const char32_t first = TakeCodePoint(text);
-    AppendCodePoint(utf8proc_totitle(first), result);
+    AppendTitle(first, result);
     const size_t word = first == ' ' ? 0 : std::min(text.find(' '), text.size() - 1) + 1;
     result += text.substr(0, word);
     text.remove_prefix(std::min(word, text.size()));

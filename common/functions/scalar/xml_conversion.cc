@@ -46,7 +46,7 @@ class ToXml {
  private:
   static XmlStyle StyleFrom(OptionReader& options, const absl::TimeZone& zone) {
     XmlStyle style = XmlStyle::From(options, zone, /*for_parsing=*/false);
-    style.spelling.prints_micros = false;
+    style.spelling.PrintAsSpark();
     return style;
   }
 

@@ -163,6 +163,14 @@ char* PrintDecimal(Int128 unscaled, int scale, char* out) {
   return Copy(text.substr(whole), Copy(".", Copy(text.substr(0, whole), out)));
 }
 
+char* PrintJavaDecimal(Int128 unscaled, int scale, char* out) {
+  char digits[kMaxNumberText];
+  const auto count = static_cast<int>(PrintMagnitude(Magnitude(unscaled), digits) - digits);
+  const int exponent = count - 1 - scale;
+  if (exponent >= -6) return PrintDecimal(unscaled, scale, out);
+  return PrintInteger(exponent, Copy("E", PrintDecimal(unscaled, count - 1, out)));
+}
+
 std::string DoubleToString(double value) {
   char text[kMaxNumberText];
   return {text, PrintDouble(value, text)};

@@ -39,6 +39,8 @@ char* PrintDouble(double value, char* out);
 char* PrintFloat(float value, char* out);
 // With exactly `scale` digits after the point, and no exponent.
 char* PrintDecimal(Int128 unscaled, int scale, char* out);
+// As Java does, with an exponent if the first digit is over six places after the point: 1.5E-7, 0E-10.
+char* PrintJavaDecimal(Int128 unscaled, int scale, char* out);
 
 std::string DoubleToString(double value);
 std::string DecimalToString(Int128 unscaled, int scale);

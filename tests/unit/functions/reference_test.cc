@@ -16,7 +16,9 @@ constexpr std::string_view kIntroduction = R"(# Functions
 
 Hearth's functions have Spark's names, arguments and result types. Regular expressions and datetime patterns are
 written as in Spark. Besides these there are the generators `explode`, `posexplode` and `inline`, their `_outer` forms,
-`stack` and `json_tuple`.
+`stack` and `json_tuple`; `window`, `session_window` and `window_time`; `grouping` and `grouping_id`; `input_file_name`;
+and `current_user`, `current_database` and `current_catalog`. Sketches have the binary layouts that Spark's have, so
+each engine reads the other's.
 
 Each result below is the example's value cast to a string, in UTC. Aggregates and window functions run over
 `VALUES (1, 10), (2, 20), (6, 30) AS t(x, y)`. A window function's example shows all three rows, `OVER (ORDER BY x)`.
