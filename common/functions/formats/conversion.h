@@ -7,7 +7,7 @@
 namespace hearth {
 
 // What the functions that convert from and to JSON, CSV and XML share. A bound call has the input and a literal map of
-// options. Each has a Converter, which is made from the call, an OptionReader and the session's zone.
+// options. Each has a Converter, which is made from the call, an OptionReader and the EvalContext.
 
 inline constexpr ErrorClass kMalformedRecord{"MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION", "22023",
                                              ErrorKind::kExecution};
@@ -22,7 +22,7 @@ StatusOr<ExprPtr> BindConversion(Call& call, size_t arg, const Type& result, std
   HEARTH_ASSIGN_OR_RETURN(ExprPtr bound, MakeConversion(call, arg, result, known));
   const Options options = OptionsOf(*bound);
   OptionReader reader(options);
-  const Converter converter(*bound, reader, call.context().time_zone);
+  const Converter converter(*bound, reader, call.context());
   HEARTH_RETURN_IF_ERROR(reader.status());
   return bound;
 }
@@ -34,7 +34,7 @@ Status ConvertRow(const Row& row, ColumnBuilder& out) {
   if (!converter) {
     const Options options = OptionsOf(row.call());
     OptionReader reader(options);
-    converter = std::make_unique<Converter>(row.call(), reader, row.zone());
+    converter = std::make_unique<Converter>(row.call(), reader, row.context());
   }
   return converter->Convert(row, out);
 }

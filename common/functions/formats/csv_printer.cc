@@ -5,10 +5,10 @@
 
 namespace hearth {
 
-CsvPrinter::CsvPrinter(Schema schema, OptionReader& options, const absl::TimeZone& session_zone, Target target)
+CsvPrinter::CsvPrinter(Schema schema, OptionReader& options, const EvalContext& context, Target target)
     : schema_(std::move(schema)),
       dialect_(CsvDialect::From(options)),
-      spelling_(FieldSpelling::From(options, session_zone, /*for_parsing=*/false)),
+      spelling_(FieldSpelling::From(options, context, /*for_parsing=*/false)),
       quote_all_(options.Flag("quoteAll")),
       // Readers skip blank lines.
       quotes_blanks_(target == Target::kFile && schema_.size() == 1),

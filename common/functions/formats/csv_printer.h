@@ -14,7 +14,7 @@ class CsvPrinter {
   // A file must read back as it was written. to_csv() trims text and cuts timestamps, as Spark does.
   enum class Target : uint8_t { kFile, kString };
 
-  CsvPrinter(Schema schema, OptionReader& options, const absl::TimeZone& session_zone, Target target);
+  CsvPrinter(Schema schema, OptionReader& options, const EvalContext& context, Target target);
 
   std::string Header() const;
   void Append(const Columns& fields, size_t row, std::string& out);

@@ -127,7 +127,7 @@ const DatePattern& IsoPattern(bool zoned, bool micros) {
 
 }  // namespace
 
-FieldSpelling FieldSpelling::From(OptionReader& options, const absl::TimeZone& session_zone, bool for_parsing) {
+FieldSpelling FieldSpelling::From(OptionReader& options, const EvalContext& context, bool for_parsing) {
   const auto pattern = [&](std::string_view name) -> std::optional<DatePattern> {
     const std::optional<std::string> text = options.Find(name);
     const bool simple = context.Has(Switch::kSimpleDateFormat) && name != "timestampNTZFormat";
@@ -135,7 +135,7 @@ FieldSpelling FieldSpelling::From(OptionReader& options, const absl::TimeZone& s
     return text ? std::optional(options.Take(DatePattern::Compile(*text, for_parsing, rules))) : std::nullopt;
   };
   const std::optional<std::string> zone = options.Find("timeZone");
-  return {.zone = zone ? options.Take(ParseTimeZone(*zone)) : session_zone,
+  return {.zone = zone ? options.Take(ParseTimeZone(*zone)) : context.time_zone,
           .date = pattern("dateFormat"),
           .timestamp = pattern("timestampFormat"),
           .timestamp_ntz = pattern("timestampNTZFormat"),

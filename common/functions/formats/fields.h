@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/column/builder.h"
+#include "common/expr/function.h"
 #include "common/functions/formats/option_reader.h"
 #include "common/functions/text/date_pattern.h"
 
@@ -26,7 +27,7 @@ struct FieldSpelling {
     prints_micros = false;
     prints_exponents = true;
   }
-  static FieldSpelling From(OptionReader& options, const absl::TimeZone& session_zone, bool for_parsing);
+  static FieldSpelling From(OptionReader& options, const EvalContext& context, bool for_parsing);
 };
 
 // Reads values of a type that is not nested.

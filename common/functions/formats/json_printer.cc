@@ -25,8 +25,8 @@ std::string QuotedKey(const Column& keys, size_t row, const Type& type, const ab
 
 }  // namespace
 
-JsonStyle JsonStyle::From(OptionReader& options, const absl::TimeZone& session_zone) {
-  return {FieldSpelling::From(options, session_zone, /*for_parsing=*/false), options.Flag("ignoreNullFields", true),
+JsonStyle JsonStyle::From(OptionReader& options, const EvalContext& context) {
+  return {FieldSpelling::From(options, context, /*for_parsing=*/false), options.Flag("ignoreNullFields", true),
           options.Flag("pretty")};
 }
 

@@ -9,7 +9,7 @@ struct JsonStyle {
   bool skips_null_fields = true;
   bool pretty = false;  // A line for each member of an object.
 
-  static JsonStyle From(OptionReader& options, const absl::TimeZone& session_zone);
+  static JsonStyle From(OptionReader& options, const EvalContext& context);
 };
 
 // Writes values of one type as JSON. Immutable, so threads may share it.

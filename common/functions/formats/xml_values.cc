@@ -54,8 +54,8 @@ std::string_view ContentsOf(pugi::xml_node element, std::string& scratch) {
 
 }  // namespace
 
-XmlStyle XmlStyle::From(OptionReader& options, const absl::TimeZone& session_zone, bool for_parsing) {
-  return {.spelling = FieldSpelling::From(options, session_zone, for_parsing),
+XmlStyle XmlStyle::From(OptionReader& options, const EvalContext& context, bool for_parsing) {
+  return {.spelling = FieldSpelling::From(options, context, for_parsing),
           .attribute_prefix = options.Text("attributePrefix", "_"),
           .value_name = options.Text("valueTag", "_VALUE"),
           .null_text = options.Find("nullValue"),

@@ -18,7 +18,7 @@ struct XmlStyle {
   bool keeps_namespaces = true;
   bool trims = true;
 
-  static XmlStyle From(OptionReader& options, const absl::TimeZone& session_zone, bool for_parsing);
+  static XmlStyle From(OptionReader& options, const EvalContext& context, bool for_parsing);
 };
 
 // Converts elements to one type. Used by one thread at a time.

@@ -46,8 +46,8 @@ bool IsPadded(std::string_view text, const Type& type) {
 
 class FromCsv {
  public:
-  FromCsv(const Expr& call, OptionReader& options, const absl::TimeZone& zone)
-      : spelling_(FieldSpelling::From(options, zone, /*for_parsing=*/true)),
+  FromCsv(const Expr& call, OptionReader& options, const EvalContext& context)
+      : spelling_(FieldSpelling::From(options, context, /*for_parsing=*/true)),
         blanks_(CsvBlanks::From(options)),
         malformed_(options, call.type),
         splitter_(options) {
@@ -77,8 +77,8 @@ class FromCsv {
 
 class ToCsv {
  public:
-  ToCsv(const Expr& call, OptionReader& options, const absl::TimeZone& zone)
-      : printer_(call.args[0]->type.fields(), options, zone, CsvPrinter::Target::kString) {}
+  ToCsv(const Expr& call, OptionReader& options, const EvalContext& context)
+      : printer_(call.args[0]->type.fields(), options, context, CsvPrinter::Target::kString) {}
 
   Status Convert(const Row& row, ColumnBuilder& out) {
     std::string& text = row.scratch();
@@ -93,8 +93,8 @@ class ToCsv {
 
 class SchemaOfCsv {
  public:
-  SchemaOfCsv(const Expr&, OptionReader& options, const absl::TimeZone& zone)
-      : spelling_(FieldSpelling::From(options, zone, /*for_parsing=*/true)),
+  SchemaOfCsv(const Expr&, OptionReader& options, const EvalContext& context)
+      : spelling_(FieldSpelling::From(options, context, /*for_parsing=*/true)),
         blanks_(CsvBlanks::From(options)),
         splitter_(options) {}
 

@@ -15,9 +15,9 @@ constexpr std::string_view kOptions =
 
 class FromJson {
  public:
-  FromJson(const Expr& call, OptionReader& options, const absl::TimeZone& zone)
+  FromJson(const Expr& call, OptionReader& options, const EvalContext& context)
       : type_(call.type),
-        spelling_(FieldSpelling::From(options, zone, /*for_parsing=*/true)),
+        spelling_(FieldSpelling::From(options, context, /*for_parsing=*/true)),
         malformed_(options, type_),
         document_(JsonDialectFrom(options)),
         converter_({"", type_.Is(TypeId::kStruct) ? Type::Struct(malformed_.data_fields()) : type_}, spelling_) {
@@ -58,8 +58,8 @@ class FromJson {
 
 class ToJson {
  public:
-  ToJson(const Expr& call, OptionReader& options, const absl::TimeZone& zone)
-      : printer_(call.args[0]->type, StyleFrom(options, zone)) {}
+  ToJson(const Expr& call, OptionReader& options, const EvalContext& context)
+      : printer_(call.args[0]->type, StyleFrom(options, context)) {}
 
   Status Convert(const Row& row, ColumnBuilder& out) const {
     std::string& text = row.scratch();
@@ -69,8 +69,8 @@ class ToJson {
   }
 
  private:
-  static JsonStyle StyleFrom(OptionReader& options, const absl::TimeZone& zone) {
-    JsonStyle style = JsonStyle::From(options, zone);
+  static JsonStyle StyleFrom(OptionReader& options, const EvalContext& context) {
+    JsonStyle style = JsonStyle::From(options, context);
     style.spelling.PrintAsSpark();
     return style;
   }
@@ -80,7 +80,7 @@ class ToJson {
 
 class SchemaOfJson {
  public:
-  SchemaOfJson(const Expr&, OptionReader& options, const absl::TimeZone&)
+  SchemaOfJson(const Expr&, OptionReader& options, const EvalContext&)
       : document_(JsonDialectFrom(options)),
         rules_{options.Flag("primitivesAsString"), options.Flag("prefersDecimal")} {}
 

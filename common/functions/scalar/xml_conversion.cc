@@ -12,8 +12,8 @@ constexpr std::string_view kOptions =
 
 class FromXml {
  public:
-  FromXml(const Expr& call, OptionReader& options, const absl::TimeZone& zone)
-      : style_(XmlStyle::From(options, zone, /*for_parsing=*/true)),
+  FromXml(const Expr& call, OptionReader& options, const EvalContext& context)
+      : style_(XmlStyle::From(options, context, /*for_parsing=*/true)),
         malformed_(options, call.type),
         converter_(Type::Struct(malformed_.data_fields()), style_) {}
 
@@ -33,8 +33,8 @@ class FromXml {
 
 class ToXml {
  public:
-  ToXml(const Expr& call, OptionReader& options, const absl::TimeZone& zone)
-      : printer_(call.args[0]->type.fields(), StyleFrom(options, zone), options) {}
+  ToXml(const Expr& call, OptionReader& options, const EvalContext& context)
+      : printer_(call.args[0]->type.fields(), StyleFrom(options, context), options) {}
 
   Status Convert(const Row& row, ColumnBuilder& out) const {
     std::string& text = row.scratch();
@@ -44,8 +44,8 @@ class ToXml {
   }
 
  private:
-  static XmlStyle StyleFrom(OptionReader& options, const absl::TimeZone& zone) {
-    XmlStyle style = XmlStyle::From(options, zone, /*for_parsing=*/false);
+  static XmlStyle StyleFrom(OptionReader& options, const EvalContext& context) {
+    XmlStyle style = XmlStyle::From(options, context, /*for_parsing=*/false);
     style.spelling.PrintAsSpark();
     return style;
   }
@@ -55,8 +55,8 @@ class ToXml {
 
 class SchemaOfXml {
  public:
-  SchemaOfXml(const Expr&, OptionReader& options, const absl::TimeZone& zone)
-      : style_(XmlStyle::From(options, zone, /*for_parsing=*/true)) {}
+  SchemaOfXml(const Expr&, OptionReader& options, const EvalContext& context)
+      : style_(XmlStyle::From(options, context, /*for_parsing=*/true)) {}
 
   Status Convert(const Row& row, ColumnBuilder& out) const {
     pugi::xml_document document;

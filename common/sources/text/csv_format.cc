@@ -76,7 +76,7 @@ StatusOr<bool> GuessTypes(const FilePiece& piece, const FileLayout& layout, cons
 }
 
 CsvPrinter PrinterFor(const FileLayout& layout, const EvalContext& context, OptionReader& options) {
-  return {layout.schema, options, context.time_zone, CsvPrinter::Target::kFile};
+  return {layout.schema, options, context, CsvPrinter::Target::kFile};
 }
 
 class Csv : public LineFormat {

@@ -130,7 +130,7 @@ class CsvReader {
 StatusOr<CsvOptions> CsvOptions::From(const FileLayout& layout, const EvalContext& context) {
   OptionReader reader(layout.options);
   CsvOptions options{.dialect = CsvDialect::From(reader),
-                     .spelling = FieldSpelling::From(reader, context.time_zone, /*for_parsing=*/true),
+                     .spelling = FieldSpelling::From(reader, context, /*for_parsing=*/true),
                      .malformed = MalformedPolicy::From(reader, layout),
                      .header = reader.Flag("header"),
                      .skipped_lines = reader.Count("skipRows", 0),

@@ -15,7 +15,7 @@ struct JsonOptions {
   bool whole_file = false;
 
   static JsonOptions From(OptionReader& options, const FileLayout& layout, const EvalContext& context) {
-    return {JsonDialectFrom(options), FieldSpelling::From(options, context.time_zone, /*for_parsing=*/true),
+    return {JsonDialectFrom(options), FieldSpelling::From(options, context, /*for_parsing=*/true),
             MalformedPolicy::From(options, layout), options.Flag("multiLine")};
   }
 };
@@ -203,7 +203,7 @@ class Json : public LineFormat {
 
  private:
   static RowPrinter Printer(const FileLayout& layout, const EvalContext& context, OptionReader& options) {
-    const JsonPrinter printer(Type::Struct(layout.schema), JsonStyle::From(options, context.time_zone));
+    const JsonPrinter printer(Type::Struct(layout.schema), JsonStyle::From(options, context));
     return
         [printer](const Batch& batch, size_t row, std::string& out) { printer.AppendObject(batch.columns, row, out); };
   }
