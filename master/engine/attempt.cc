@@ -100,6 +100,7 @@ class AttemptImpl : public Attempt {
         calls_(cluster.token()) {
     common_.set_query(cluster.NewId());
     scheduler_ = scheduling::Scheduler(common_.query());
+    common_.set_history_id(recorder_.query_id());
     common_.set_measure_operators(measure);
     ToProto(eval, common_.mutable_eval());
   }

@@ -103,7 +103,8 @@ struct Engine::State {
   ~State() { cluster.LeaveCaches(); }
 
   // Starts afresh on the survivors whenever `work` loses a worker or rows.
-  Status Retrying(bool repeatable, const std::function<Status()>& work) try {
+  Status Retrying(const QueryContext& context, bool repeatable, const std::function<Status()>& work) try {
+    const LogQuery log_scope(context.record ? context.record->id() : 0);
     int most_attempts = 0;
     for (int attempts = 1;; ++attempts) {
       const Status status = work();
@@ -130,7 +131,7 @@ struct Engine::State {
     Execution done;
     RecordWhatRuns(plan, context);
     HEARTH_ASSIGN_OR_RETURN(const Admission::Ticket ticket, admission.Enter(context, cluster.Live()));
-    HEARTH_RETURN_IF_ERROR(Retrying(options.repeatable, [&]() -> Status {
+    HEARTH_RETURN_IF_ERROR(Retrying(context, options.repeatable, [&]() -> Status {
       HEARTH_ASSIGN_OR_RETURN(PreparedQuery query, preparer.Prepare(plan, context));
       query.options.describe = measure;
       Execution run{query.plan, Attempt::Make(cluster, std::move(query.members), context.eval, context.cancellation,
@@ -242,7 +243,7 @@ StatusOr<std::string> Engine::Explain(const PlanPtr& plan, ExplainMode mode, con
 
 Status Engine::FillCaches(const PlanPtr& plan, const QueryContext& context) {
   HEARTH_ASSIGN_OR_RETURN(const Admission::Ticket ticket, state_->admission.Enter(context, state_->cluster.Live()));
-  return state_->Retrying(/*repeatable=*/true, [&] {
+  return state_->Retrying(context, /*repeatable=*/true, [&] {
     return state_->preparer.Fill(state_->caches.UseCaches(plan, context.eval).caches, context).status();
   });
 }

@@ -10,6 +10,8 @@ class RunRecorder {
  public:
   explicit RunRecorder(QueryRecord* record, std::optional<int64_t> fills_cache = std::nullopt);
 
+  // 0 with no record.
+  int64_t query_id() const { return record_ ? record_->id() : 0; }
   void StageSubmitted(const Stage& stage) const;
   void TaskStarted(const Stage& stage, WorkerId worker) const;
   void TaskAdvanced(const Stage& stage, WorkerId worker, int64_t morsels, int64_t finished) const;

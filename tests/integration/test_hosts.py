@@ -121,11 +121,12 @@ def test_probes(secure, closed_port):
 
 
 def test_json_logs_carry_the_query(secure):
-    sql(secure, r"SELECT raise_error('two\nlines \u001b \"')", check=False)
+    sql(secure, r"SELECT raise_error('two\nlines \u001b \"' || id) FROM range(1)", check=False)
     query = int(sql(secure, "SELECT max(id) FROM system.queries WHERE state = 'failed'").stdout.split()[1])
     lines = [json.loads(line) for line in secure.master.log.read_text().splitlines()]
     assert all({"time", "level", "message"} <= line.keys() for line in lines)
     assert any(line.get("query") == query and 'two\nlines \x1b "' in line["message"] for line in lines)
+    assert any(f'"query":{query},"message":"Stage' in worker.log.read_text() for worker in secure.workers)
     assert not any(secure.token in daemon.log.read_text() for daemon in [secure.master, *secure.workers])
 
 

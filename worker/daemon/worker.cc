@@ -189,8 +189,13 @@ class WorkerService : public proto::Worker::Service {
     const auto running = running_.emplace(running_.end(), call, task.query(), task.stage());
     if (std::ranges::contains(released_, task.query())) running->cancellation.Cancel();
     lock.unlock();
+    const LogQuery log_scope(task.history_id());
     const Status status =
         hearth::RunTask(task, {pool_, caches_, exchange_}, running->cancellation, running->morsels, reply);
+    // Only the master knows whether the error's message may be shown.
+    WriteLog(
+        status.ok() || HasClass(status, kCancelled) ? LogLevel::kDebug : LogLevel::kInfo,
+        absl::StrCat("Stage ", task.stage(), status.ok() ? " finished" : " ended with " + DetailsOf(status).name, "."));
 
     if (reply.has_cache_report() && call.IsCancelled()) DropUnreported(task, reply);
 
