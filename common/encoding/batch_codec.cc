@@ -1,6 +1,7 @@
 #include "common/encoding/batch_codec.h"
 
 #include "common/base/bytes.h"
+#include "common/base/lost_rows.h"
 #include "common/column/hash.h"
 #include "common/column/lengths.h"
 #include "common/column/reshape.h"
@@ -8,8 +9,6 @@
 
 namespace hearth {
 namespace {
-
-constexpr ErrorClass kCorruptBatch{"CORRUPT_BATCH", "XX001", ErrorKind::kExecution};
 
 // So that no sum of lengths overflows.
 constexpr size_t kMaxSize = size_t{1} << 32;

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "common/base/shared_errors.h"
 #include "common/sources/payload.h"
 
 namespace hearth {
 namespace {
 
-constexpr ErrorClass kInvalidRange{"INVALID_PARAMETER_VALUE", "22023", ErrorKind::kIllegalArgument};
 constexpr int kMaxPartitions = 1'000'000;
 constexpr int64_t kMinSplitRows = 32 * kBatchRows;
 constexpr int64_t kMaxSplits = 4096;
@@ -79,9 +79,9 @@ ColumnPtr MakeSequence(Int128 first, int64_t step, size_t rows) {
 }  // namespace
 
 StatusOr<SourcePtr> OpenRange(int64_t start, int64_t end, int64_t step, std::optional<int> partitions) {
-  if (step == 0) return SqlError(kInvalidRange, "The step of a range cannot be 0.");
+  if (step == 0) return SqlError(kIllegalParameter, "The step of a range cannot be 0.");
   if (partitions && (*partitions < 1 || *partitions > kMaxPartitions)) {
-    return SqlError(kInvalidRange, "A range has from 1 to {} partitions, not {}.", kMaxPartitions, *partitions);
+    return SqlError(kIllegalParameter, "A range has from 1 to {} partitions, not {}.", kMaxPartitions, *partitions);
   }
   return std::make_shared<RangeSource>(start, end, step, partitions);
 }

@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "common/base/shared_errors.h"
 #include "common/functions/access.h"
 #include "common/functions/coercion.h"
 #include "common/functions/text/dates.h"
@@ -16,7 +17,6 @@ namespace {
 
 using Kind = ast::ExpressionKind;
 
-constexpr ErrorClass kInvalidTypedLiteral{"INVALID_TYPED_LITERAL", "42604", ErrorKind::kParse};
 constexpr ErrorClass kUnboundParameter = AnalysisError("UNBOUND_SQL_PARAMETER", "42P02");
 constexpr ErrorClass kMisplacedLambda =
     AnalysisError("INVALID_LAMBDA_FUNCTION_CALL.NON_HIGHER_ORDER_FUNCTION", "42K0D");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/shared_errors.h"
 #include "common/functions/coercion.h"
 #include "common/plan/recursion.h"
 #include "common/plan/walk.h"
@@ -13,7 +14,6 @@
 namespace hearth::analysis {
 namespace {
 
-constexpr ErrorClass kDuplicateName{"DUPLICATED_CTE_NAMES", "42602", ErrorKind::kParse};
 constexpr ErrorClass kInvalidRecursion = AnalysisError("INVALID_RECURSIVE_CTE", "42836");
 constexpr ErrorClass kMisplacedReference = AnalysisError("INVALID_RECURSIVE_REFERENCE.PLACE", "42836");
 constexpr ErrorClass kDistinctRecursion = AnalysisError("UNION_NOT_SUPPORTED_IN_RECURSIVE_CTE", "42836");
@@ -138,7 +138,7 @@ StatusOr<ScopePtr> Defining(const ast::With& node, const Environment& env, const
   inner.hints = nullptr;
   for (const ast::CommonTable& table : node.tables) {
     if (std::ranges::any_of(defined.tables, [&](const auto& other) { return env.SameName(other.name, table.name); })) {
-      return SqlError(kDuplicateName, "WITH defines `{}` twice.", table.name);
+      return SqlError(kDuplicateCommonTable, "WITH defines `{}` twice.", table.name);
     }
     if (node.recursive) defined.tables.push_back({table.name});
     HEARTH_ASSIGN_OR_RETURN(

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/base/shared_errors.h"
 #include "master/sql/ast.h"
 
 namespace hearth::analysis {
@@ -18,7 +19,6 @@ inline constexpr ErrorClass kNonFoldableInput = AnalysisError("DATATYPE_MISMATCH
 inline constexpr ErrorClass kMisplacedExpression = AnalysisError("UNSUPPORTED_EXPR_FOR_OPERATOR", "42K0E");
 inline constexpr ErrorClass kInvalidStar = AnalysisError("INVALID_USAGE_OF_STAR_OR_REGEX", "42000");
 inline constexpr ErrorClass kUnmatchedName = AnalysisError("UNRESOLVED_COLUMN_AMONG_FIELD_NAMES", "42703");
-inline constexpr ErrorClass kColumnExists = AnalysisError("COLUMN_ALREADY_EXISTS", "42711");
 inline constexpr ErrorClass kFilterNotBoolean = AnalysisError("DATATYPE_MISMATCH.FILTER_NOT_BOOLEAN", "42K09");
 
 // Adds `position` to an error that has none yet, so the innermost one is reported.

@@ -5,6 +5,7 @@
 
 #include "absl/random/random.h"
 #include "absl/strings/match.h"
+#include "common/base/shared_errors.h"
 #include "common/settings/settings.h"
 #include "master/analyzer/binder.h"
 #include "master/analyzer/errors.h"
@@ -19,7 +20,6 @@ constexpr ErrorClass kLimitType = AnalysisError("INVALID_LIMIT_LIKE_EXPRESSION.D
 constexpr ErrorClass kLimitNull = AnalysisError("INVALID_LIMIT_LIKE_EXPRESSION.IS_NULL", "42K0E");
 constexpr ErrorClass kLimitNegative = AnalysisError("INVALID_LIMIT_LIKE_EXPRESSION.IS_NEGATIVE", "42K0E");
 constexpr ErrorClass kLimitTooFar = AnalysisError("SUM_OF_LIMIT_AND_OFFSET_EXCEEDS_MAX_INT", "22003");
-constexpr ErrorClass kInvalidArgument{"INVALID_PARAMETER_VALUE", "22023", ErrorKind::kIllegalArgument};
 
 // `plan` with `replacement` for `target`, which it reaches through nodes that pass all columns on.
 PlanPtr ReplaceBelow(const PlanPtr& plan, const PlanPtr& target, const PlanPtr& replacement) {
@@ -153,7 +153,7 @@ StatusOr<ScopePtr> Apply(const ast::Sort& node, const ScopePtr& input, const Env
 StatusOr<ScopePtr> Apply(const ast::Repartition& node, const ScopePtr& input, const Environment& env) {
   constexpr int32_t kMaxPartitions = 1'000'000;
   if (node.partitions && (*node.partitions < 1 || *node.partitions > kMaxPartitions)) {
-    return SqlError(kInvalidArgument, "The number of partitions must be from 1 to {}, not {}.", kMaxPartitions,
+    return SqlError(kIllegalParameter, "The number of partitions must be from 1 to {}, not {}.", kMaxPartitions,
                     *node.partitions);
   }
   RowBinder binder(input, /*sorts=*/false, env);
@@ -187,7 +187,7 @@ StatusOr<ScopePtr> Apply(const ast::Sample& node, const ScopePtr& input, const E
   const double fraction = node.upper - node.lower;
   const double most = node.with_replacement ? 1000 : 1;
   if (!(fraction >= -kRounding && fraction <= most + kRounding)) {
-    return SqlError(kInvalidArgument, "The fraction to sample must be from 0 to {}, not {}.", most, fraction);
+    return SqlError(kIllegalParameter, "The fraction to sample must be from 0 to {}, not {}.", most, fraction);
   }
   const int64_t seed = node.seed ? *node.seed : static_cast<int64_t>(absl::BitGen()());
   HEARTH_ASSIGN_OR_RETURN(ExprPtr random, env.Call("rand", {MakeLong(seed)}));

@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "common/base/shared_errors.h"
 #include "common/functions/coercion.h"
 #include "common/plan/fingerprint.h"
 #include "master/catalog/folders.h"
@@ -17,8 +18,6 @@ namespace {
 using ast::ColumnDefinition;
 
 constexpr ErrorClass kInvalidDefinition{"INVALID_TABLE_DEFINITION", "42601", ErrorKind::kAnalysis};
-constexpr ErrorClass kUnknownPartitionColumn{"COLUMN_NOT_DEFINED_IN_TABLE", "42703", ErrorKind::kAnalysis};
-constexpr ErrorClass kOnlyPartitionColumns{"ALL_PARTITION_COLUMNS_NOT_ALLOWED", "KD005", ErrorKind::kAnalysis};
 constexpr ErrorClass kInvalidDefault{"INVALID_DEFAULT_VALUE", "42623", ErrorKind::kAnalysis};
 constexpr ErrorClass kViewArity{"CREATE_VIEW_COLUMN_ARITY_MISMATCH", "21S01", ErrorKind::kAnalysis};
 constexpr ErrorClass kTemporaryReference{"INVALID_TEMP_OBJ_REFERENCE", "42K0F", ErrorKind::kAnalysis};
@@ -36,7 +35,7 @@ Status MovePartitionColumnsLast(Table& table) {
   for (std::string& name : table.source.partition_columns) {
     const ColumnDefinition* column = table.FindColumn(name);
     if (column == nullptr) {
-      return SqlError(kUnknownPartitionColumn, "The partition column `{}` is not in {}.", name, table.QuotedName());
+      return SqlError(kColumnNotInTable, "The partition column `{}` is not in {}.", name, table.QuotedName());
     }
     name = column->field.name;
     const auto position = table.columns.begin() + (column - table.columns.data());

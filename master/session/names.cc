@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "common/base/nearest.h"
+#include "common/base/shared_errors.h"
 
 namespace hearth {
 namespace {
@@ -14,10 +15,8 @@ constexpr ErrorClass kTooManyParts{"REQUIRES_SINGLE_PART_NAMESPACE", "42K05", Er
 constexpr ErrorClass kQualifiedTempView{"TEMP_VIEW_NAME_TOO_MANY_NAME_PARTS", "428EK", ErrorKind::kParse};
 constexpr ErrorClass kInvalidName{"INVALID_SCHEMA_OR_RELATION_NAME", "42602", ErrorKind::kAnalysis};
 constexpr ErrorClass kExpectedTable{"EXPECT_TABLE_NOT_VIEW.NO_ALTERNATIVE", "42809", ErrorKind::kAnalysis};
-constexpr ErrorClass kTableExists{"TABLE_OR_VIEW_ALREADY_EXISTS", "42P07", ErrorKind::kAnalysis};
 constexpr ErrorClass kTempViewExists{"TEMP_TABLE_OR_VIEW_ALREADY_EXISTS", "42P07", ErrorKind::kAnalysis};
 constexpr ErrorClass kColumnNotFound{"COLUMN_NOT_FOUND", "42703", ErrorKind::kAnalysis};
-constexpr ErrorClass kColumnExists{"COLUMN_ALREADY_EXISTS", "42711", ErrorKind::kAnalysis};
 constexpr size_t kSuggestions = 3;
 
 StatusOr<std::string> DatabaseName(std::span<const std::string> parts, std::string_view current) {

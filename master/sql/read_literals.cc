@@ -3,6 +3,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/strip.h"
+#include "common/base/shared_errors.h"
 #include "common/expr/switches.h"
 #include "common/functions/calendar.h"
 #include "common/functions/text/intervals.h"
@@ -14,7 +15,6 @@ namespace {
 
 constexpr ErrorClass kOutOfRange{"INVALID_NUMERIC_LITERAL_RANGE", "22003", ErrorKind::kParse};
 constexpr ErrorClass kTooManyDigits{"DECIMAL_PRECISION_EXCEEDS_MAX_PRECISION", "22003", ErrorKind::kParse};
-constexpr ErrorClass kInvalidLiteral{"INVALID_TYPED_LITERAL", "42604", ErrorKind::kParse};
 constexpr ErrorClass kUnsupportedLiteral{"UNSUPPORTED_TYPED_LITERAL", "0A000", ErrorKind::kParse};
 constexpr ErrorClass kInvalidInterval{"INVALID_INTERVAL_FORMAT", "22006", ErrorKind::kParse};
 constexpr ErrorClass kIntervalOverflow{"INTERVAL_ARITHMETIC_OVERFLOW.WITHOUT_SUGGESTION", "22015",
@@ -67,7 +67,7 @@ StatusOr<Constant> NumberConstant(std::string_view text, const EvalContext& dial
 StatusOr<Constant> BinaryConstant(const std::string& hex) {
   std::string bytes;
   if (!absl::HexStringToBytes(hex.size() % 2 == 1 ? "0" + hex : hex, &bytes)) {
-    return SqlError(kInvalidLiteral, "The value of the typed literal \"X\" is invalid: '{}'.", hex);
+    return SqlError(kInvalidTypedLiteral, "The value of the typed literal \"X\" is invalid: '{}'.", hex);
   }
   return Constant{TypeId::kBinary, Value::Text(bytes)};
 }
@@ -135,7 +135,7 @@ std::optional<StatusOr<Constant>> TryReadInterval(Cursor& in) {
   const size_t length = AmountWithUnitAt(in, 1);
   if (length == 0 && !in.Is(TokenKind::kString, 1)) return std::nullopt;
   in.Next();
-  if (length == 0) return IntervalWithUnits(ReadString(in), kInvalidLiteral);
+  if (length == 0) return IntervalWithUnits(ReadString(in), kInvalidTypedLiteral);
   return in.At("TO", length) ? ReadUnitToUnit(in) : ReadAmountsWithUnits(in);
 }
 

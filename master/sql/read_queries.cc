@@ -1,5 +1,6 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
+#include "common/base/shared_errors.h"
 #include "common/expr/switches.h"
 #include "master/sql/grammar.h"
 
@@ -13,7 +14,6 @@ using GroupingKind = ast::Grouping::Kind;
 using GroupingSets = std::vector<Expressions>;
 using SetKind = ast::SetOperation::Kind;
 
-constexpr ErrorClass kDuplicateCommonTable{"DUPLICATED_CTE_NAMES", "42602", ErrorKind::kParse};
 constexpr ErrorClass kDuplicateWindow{"INVALID_SQL_SYNTAX.REPETITIVE_WINDOW_DEFINITION", "42000", ErrorKind::kParse};
 // Of a CUBE or ROLLUP inside GROUPING SETS, which is spelt out here.
 constexpr size_t kMaxNestedGroupingItems = 12;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "common/base/shared_errors.h"
 #include "common/functions/cast.h"
 #include "common/functions/families.h"
 #include "common/functions/formats/xml_document.h"
@@ -9,12 +10,10 @@ namespace {
 
 using enum Param;
 
-constexpr ErrorClass kInvalidXPath{"INVALID_PARAMETER_VALUE.PATTERN", "22023", ErrorKind::kRuntime};
-
 StatusOr<pugi::xpath_query> Compile(std::string_view path) try {
   return pugi::xpath_query(std::string(path).c_str());
 } catch (const pugi::xpath_exception& error) {
-  return SqlError(kInvalidXPath, "'{}' is not valid XPath: {}.", path, error.what());
+  return SqlError(kInvalidPatternParameter, "'{}' is not valid XPath: {}.", path, error.what());
 }
 
 struct State {
@@ -25,7 +24,8 @@ struct State {
 // Only text and attributes have a value of their own.
 Status AppendNodes(const pugi::xpath_query& query, const pugi::xml_document& document, ColumnBuilder& out) {
   if (query.return_type() != pugi::xpath_type_node_set)
-    return SqlError(kInvalidXPath, "The path of `xpath` must select nodes. For a value, use `xpath_string`.");
+    return SqlError(kInvalidPatternParameter,
+                    "The path of `xpath` must select nodes. For a value, use `xpath_string`.");
   pugi::xpath_node_set nodes = query.evaluate_node_set(document);
   nodes.sort();
   for (const pugi::xpath_node& found : nodes) {

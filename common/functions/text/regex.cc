@@ -6,13 +6,13 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "common/base/shared_errors.h"
 #include "common/functions/text/scanner.h"
 #include "common/functions/text/utf8.h"
 
 namespace hearth {
 namespace {
 
-constexpr ErrorClass kInvalidRegex{"INVALID_PARAMETER_VALUE.PATTERN", "22023", ErrorKind::kRuntime};
 constexpr ErrorClass kRegexTooCostly{"REGEX_LIMIT_EXCEEDED", "54000", ErrorKind::kRuntime};
 constexpr uint32_t kMatchLimit = 100'000'000;
 constexpr size_t kStackLimit = 64 << 20;
@@ -92,7 +92,8 @@ StatusOr<Regex> Regex::Compile(std::string_view pattern) {
       pcre2_compile(reinterpret_cast<PCRE2_SPTR>(source.data()), source.size(),
                     PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_ALT_EXTENDED_CLASS | PCRE2_NEVER_BACKSLASH_C, &error,
                     &offset, nullptr);
-  if (!code) return SqlError(kInvalidRegex, "'{}' is not a valid regular expression: {}.", pattern, MessageOf(error));
+  if (!code)
+    return SqlError(kInvalidPatternParameter, "'{}' is not a valid regular expression: {}.", pattern, MessageOf(error));
   Regex regex;
   regex.compiled_.reset(new Compiled{{code, pcre2_code_free}});
   regex.compiled_->literal = LiteralOf(pattern);

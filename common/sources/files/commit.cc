@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "arrow/io/interfaces.h"
 #include "common/arrow/library.h"
+#include "common/base/shared_errors.h"
 #include "common/functions/text/values.h"
 #include "common/settings/settings.h"
 #include "common/sources/files/access.h"
@@ -25,9 +26,7 @@ namespace {
 
 constexpr ErrorClass kPathExists{"PATH_ALREADY_EXISTS", "42K04", ErrorKind::kAnalysis};
 constexpr ErrorClass kInvalidTarget{"INVALID_WRITE_TARGET", "42K03", ErrorKind::kAnalysis};
-constexpr ErrorClass kNoPartitionColumn{"PARTITION_COLUMN_NOT_FOUND_IN_SCHEMA", "42000", ErrorKind::kAnalysis};
 constexpr ErrorClass kBadPartitionType{"INVALID_PARTITION_COLUMN_DATA_TYPE", "0A000", ErrorKind::kAnalysis};
-constexpr ErrorClass kOnlyPartitions{"ALL_PARTITION_COLUMNS_NOT_ALLOWED", "KD005", ErrorKind::kAnalysis};
 constexpr ErrorClass kEmptySchema{"EMPTY_SCHEMA_NOT_SUPPORTED_FOR_DATASOURCE", "0A000", ErrorKind::kAnalysis};
 
 Status PathExists(std::string_view path) {
@@ -158,7 +157,7 @@ Status AssignFields(const SourceSpec& spec, StagingPlan& plan) {
   HEARTH_RETURN_IF_ERROR(CheckDistinctNames(schema, plan.layout.case_sensitive));
   for (const std::string& name : spec.partition_columns) {
     const std::optional<size_t> field = FindField(schema, name, plan.layout.case_sensitive);
-    if (!field) return SqlError(kNoPartitionColumn, "There is no column `{}` to partition by.", name);
+    if (!field) return SqlError(kUnknownPartitionField, "There is no column `{}` to partition by.", name);
     if (const Type& type = schema[*field].type; type.IsNested()) {
       return SqlError(kBadPartitionType, "Cannot partition by the column `{}` of the type {}.", name, type.ToSql());
     }
@@ -169,7 +168,7 @@ Status AssignFields(const SourceSpec& spec, StagingPlan& plan) {
     plan.data_fields.push_back(field);
     plan.layout.schema.push_back(schema[field]);
   }
-  if (plan.data_fields.empty()) return SqlError(kOnlyPartitions, "Cannot use all columns for partition columns.");
+  if (plan.data_fields.empty()) return SqlError(kOnlyPartitionColumns, "Cannot use all columns for partition columns.");
   plan.layout.schema = AsNullable(std::move(plan.layout.schema));
   return OkStatus();
 }

@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
+#include "common/base/shared_errors.h"
 #include "common/functions/text/utf8.h"
 #include "common/settings/settings.h"
 #include "common/sources/files/files.h"
@@ -14,7 +15,6 @@ namespace {
 
 constexpr ErrorClass kNoSuchFormat{"DATA_SOURCE_NOT_FOUND", "42K02", ErrorKind::kAnalysis};
 constexpr ErrorClass kFailedRead{"FAILED_READ_FILE.NO_HINT", "KD001", ErrorKind::kExecution};
-constexpr ErrorClass kUnsupportedType{"UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE", "0A000", ErrorKind::kAnalysis};
 constexpr ErrorClass kNoPath{"PATH_NOT_SPECIFIED", "42K03", ErrorKind::kIllegalArgument};
 
 bool IsSupported(const Type& type, bool (*supported)(const Type&)) {
@@ -126,7 +126,7 @@ Status InferFromFooters(std::span<const FileInfo> files, FileLayout& layout,
 Status CheckTypes(const Schema& schema, std::string_view format, bool (*supported)(const Type&)) {
   for (const Field& field : schema) {
     if (IsSupported(field.type, supported)) continue;
-    return SqlError(kUnsupportedType, "The {} data source does not support the column `{}` of the type \"{}\".", format,
+    return SqlError(kTypeNotStorable, "The {} data source does not support the column `{}` of the type \"{}\".", format,
                     field.name, field.type.ToSql());
   }
   return OkStatus();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "common/base/shared_errors.h"
 #include "common/column/builder.h"
 #include "common/column/reshape.h"
 #include "common/expr/evaluator.h"
@@ -15,7 +16,6 @@ namespace hearth {
 namespace {
 
 constexpr ErrorClass kInvalidPartitionValue{"INVALID_PARTITION_VALUE", "42846", ErrorKind::kRuntime};
-constexpr ErrorClass kNoPartitionColumn{"PARTITION_COLUMN_NOT_FOUND_IN_SCHEMA", "42000", ErrorKind::kAnalysis};
 
 // Null for NULL, and where the file lies under no such folder.
 const std::string* TextOf(const PartitionPath& path, std::string_view column) {
@@ -45,7 +45,7 @@ StatusOr<Schema> PartitionSchema(const SourceSpec& spec, const Listing& listing,
   Schema columns;
   for (const std::string& name : names) {
     const auto given = spec.schema ? FindField(*spec.schema, name, context.settings.case_sensitive) : std::nullopt;
-    if (declared && spec.schema && !given) return SqlError(kNoPartitionColumn, "There is no column `{}`.", name);
+    if (declared && spec.schema && !given) return SqlError(kUnknownPartitionField, "There is no column `{}`.", name);
     const bool infers = !context.eval.Has(Switch::kTextPartitions);
     columns.push_back(given ? (*spec.schema)[*given]
                             : Field{name, infers ? InferPartitionType(listing, name) : TypeId::kString});

@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "common/arrow/errors.h"
+#include "common/base/shared_errors.h"
 #include "common/column/builder.h"
 #include "common/column/reshape.h"
 #include "common/functions/calendar.h"
@@ -12,7 +13,6 @@
 namespace hearth {
 namespace {
 
-constexpr ErrorClass kDuplicateColumn{"COLUMN_ALREADY_EXISTS", "42711", ErrorKind::kAnalysis};
 constexpr ErrorClass kCannotMerge{"CANNOT_MERGE_SCHEMAS", "42KD9", ErrorKind::kExecution};
 
 StatusOr<Type> MergeTypes(const Field& a, const Type& b, bool case_sensitive) {
@@ -104,8 +104,7 @@ Status CheckDistinctNames(const Schema& schema, bool case_sensitive) {
   std::set<std::string> seen;
   for (const Field& field : schema) {
     if (seen.insert(case_sensitive ? field.name : absl::AsciiStrToLower(field.name)).second) continue;
-    return SqlError(kDuplicateColumn, "The column `{}` already exists. Choose another name for one of them.",
-                    field.name);
+    return SqlError(kColumnExists, "The column `{}` already exists. Choose another name for one of them.", field.name);
   }
   return OkStatus();
 }

@@ -8,11 +8,10 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "common/base/nearest.h"
+#include "common/base/shared_errors.h"
 
 namespace hearth::jdbc {
 namespace {
-
-constexpr ErrorClass kNoRemoteColumn{"COLUMN_NOT_DEFINED_IN_TABLE", "42703", ErrorKind::kAnalysis};
 
 // Takes one identifier from the front of `text`. Empty if there is none.
 std::string ConsumeIdentifier(std::string_view& text, char quote, bool fold_case) {
@@ -127,8 +126,8 @@ StatusOr<size_t> FindColumn(const RemoteColumns& columns, std::string_view name,
     names.push_back(columns[i].name);
   }
   if (matches.size() == 1) return matches[0];
-  return SqlError(kNoRemoteColumn, "The column `{}` of {} is not in the database's table. The nearest are: `{}`.", name,
-                  asked_by, absl::StrJoin(NearestNames(name, names), "`, `"));
+  return SqlError(kColumnNotInTable, "The column `{}` of {} is not in the database's table. The nearest are: `{}`.",
+                  name, asked_by, absl::StrJoin(NearestNames(name, names), "`, `"));
 }
 
 }  // namespace hearth::jdbc

@@ -1,6 +1,7 @@
 // Plans a table's scan on the master, and reads its partitions on the workers.
 
 #include "absl/strings/str_join.h"
+#include "common/base/shared_errors.h"
 #include "common/sources/jdbc/converter.h"
 #include "common/sources/jdbc/jdbc.h"
 #include "common/sources/jdbc/partitioning.h"
@@ -12,7 +13,6 @@
 namespace hearth::jdbc {
 namespace {
 
-constexpr ErrorClass kDuplicateColumn{"COLUMN_ALREADY_EXISTS", "42711", ErrorKind::kAnalysis};
 constexpr int64_t kBatchBytes = 4 << 20;
 
 std::string PackSql(const Sql& sql) {
@@ -100,7 +100,7 @@ class Table final : public Source {
     HEARTH_ASSIGN_OR_RETURN(columns_, connection.Describe(query));
     for (size_t i = 0; i < columns_.size(); ++i) {
       if (*FindColumn(columns_, columns_[i].name, "") == i) continue;
-      return SqlError(kDuplicateColumn, "The query has two columns named `{}`. Rename one.", columns_[i].name);
+      return SqlError(kColumnExists, "The query has two columns named `{}`. Rename one.", columns_[i].name);
     }
     if (const std::optional<TableName> name = TableNameOf(options_); name && !options_.all.contains("preparequery")) {
       HEARTH_ASSIGN_OR_RETURN(facts_, connection.Inspect(*name));

@@ -4,6 +4,7 @@
 #include "absl/random/random.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "common/base/shared_errors.h"
 #include "common/sources/jdbc/connection.h"
 #include "common/sources/jdbc/converter.h"
 #include "common/sources/jdbc/jdbc.h"
@@ -12,9 +13,6 @@
 
 namespace hearth::jdbc {
 namespace {
-
-constexpr ErrorClass kTableExists{"TABLE_OR_VIEW_ALREADY_EXISTS", "42P07", ErrorKind::kAnalysis};
-constexpr ErrorClass kNoSuchType{"UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE", "0A000", ErrorKind::kAnalysis};
 
 constexpr std::string_view kUnchanged = " The table is as it was.";
 constexpr std::string_view kPartlyWritten =
@@ -209,8 +207,8 @@ Status CheckRequest(const WriteRequest& request, const Dialect& dialect) {
   for (const Field& field : *request.target.schema) {
     if (field.name.contains('\0')) return SqlError(kInvalidOption, "A column's name holds a NUL character.");
     if (!dialect.TypeName(field.type).empty()) continue;
-    return SqlError(kNoSuchType, "The column `{}` is {}, for which {} has no type.", field.name, field.type.ToSql(),
-                    dialect.name());
+    return SqlError(kTypeNotStorable, "The column `{}` is {}, for which {} has no type.", field.name,
+                    field.type.ToSql(), dialect.name());
   }
   return OkStatus();
 }
