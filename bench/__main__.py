@@ -3,6 +3,8 @@
 tpch       TPC-H against DuckDB and Spark: warm, with all rows fetched as Arrow
 tpcds      TPC-DS against DuckDB, cached
 events     a web shop's log against DuckDB, cached: queries unlike TPC's, each operator and each family of functions
+headline   those three at full size in one run, with a chart
+resources  vector widths, threads, bytes moved among 2 to 8 workers, and the cache and a small query beside Spark
 check      TPC-H's and TPC-DS's answers against Spark's: cached and from Parquet, embedded and on one and two workers
 databases  caching a MySQL and a PostgreSQL table, against their own clients and Spark
 files      reading CSV and JSON, and writing them and Parquet, against DuckDB
@@ -17,12 +19,14 @@ import argparse
 import sys
 from pathlib import Path
 
-from bench import check, data, databases, events, files, memory, pipe, race, scaling, soak, tuning
+from bench import check, data, databases, events, files, headline, memory, pipe, race, resources, scaling, soak, tuning
 
 RACES = {
     "tpch": race.tpch,
     "tpcds": race.tpcds,
     "events": events.race,
+    "headline": headline.run,
+    "resources": resources.run,
     "check": check.check,
     "databases": databases.race,
     "files": files.race,
@@ -42,6 +46,7 @@ def main() -> None:
     add("--scale", type=float, default=1, help="the scale factor (default: 1)")
     add("--data", type=Path, default=data.DEFAULT_FOLDER, help="where generated data is kept (default: build/data)")
     add("--runs", type=int, default=3, help="timed runs, of which the median counts (default: 3)")
+    add("--patience", type=float, default=0.15, help="seconds after which a suite repeats no query (default: 0.15)")
     add("--queries", nargs="+", metavar="NAME", help="only these queries of a suite")
     engines = "".join(f"\n  {name}: {text}" for name, text in race.ENGINES.items())
     add("--engines", nargs="+", choices=race.ENGINES, metavar="NAME", help="race a suite on these:" + engines)

@@ -65,6 +65,9 @@ def difference(sql: str, actual: Answer, expected: Answer) -> str | None:
     if problem := first_difference(sorted_rows(actual.rows), sorted_rows(expected.rows)):
         return problem
     order = re.search(r"(?i)ORDER BY([^()]*)$", sql)
-    keys = [expected.names.index(term.split()[0]) for term in order[1].split(",")] if order else []
+    names = [term.split()[0].rpartition(".")[2] for term in order[1].split(",")] if order else []
+    if not set(names) <= set(expected.names):
+        return "the rows are in another order"
+    keys = [expected.names.index(name) for name in names]
     ours, theirs = ([tuple(row[key] for key in keys) for row in answer.rows] for answer in (actual, expected))
     return first_difference(ours, theirs)

@@ -53,11 +53,20 @@ def tpch(scale: float, data: Path = DEFAULT_FOLDER) -> Dataset:
     return _generated("tpch", scale, data)
 
 
+def _tpcds_for_duckdb(name: str, sql: str) -> str:
+    if name == "Q90":  # Its alias has become a keyword.
+        return sql.replace(") AT,", ') "at",')
+    if (
+        name == "Q49"
+    ):  # It ranks quotients of decimals. DuckDB's are doubles, and equal ones may differ in the last bit.
+        return re.sub(r"(\(cast\(sum.*\)) AS currency_ratio", r"round(\1, 13) AS currency_ratio", sql)
+    return sql
+
+
 def tpcds(scale: float, data: Path = DEFAULT_FOLDER) -> Dataset:
-    """Spark quotes names with backticks, and `at`, an alias in Q90, has become a keyword of DuckDB's."""
     plain = _generated("tpcds", scale, data)
     return Dataset(
         plain.tables,
         {name: sql.replace('"', "`") for name, sql in plain.queries.items()},
-        {name: re.sub(r"(?i)\) at,", ') "at",', sql) for name, sql in plain.queries.items()},
+        {name: _tpcds_for_duckdb(name, sql) for name, sql in plain.queries.items()},
     )

@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import functools
-import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -67,12 +66,12 @@ def loaded(
             result.resident_bytes = cluster.worker_memory()
 
 
-def measure(name: str, dataset: data.Dataset, args: argparse.Namespace, patience: float = math.inf) -> Result:
+def measure(name: str, dataset: data.Dataset, args: argparse.Namespace) -> Result:
     result = Result()
     with loaded(name, dataset, args.spark_url, result) as fetch:
         for query, sql in (dataset.for_duckdb() if name.startswith("duckdb") else dataset.queries).items():
             result.answers[query] = answer_or_digest(sql, fetch(sql))  # Also warms up.
-            result.seconds[query] = engines.median_seconds(functools.partial(fetch, sql), args.runs, patience)
+            result.seconds[query] = engines.median_seconds(functools.partial(fetch, sql), args.runs, args.patience)
     print(f"{name} ({ENGINES[name]}): {result.total():.2f} s", file=sys.stderr)
     return result
 
@@ -122,18 +121,21 @@ def differences(dataset: data.Dataset, actual: dict[str, Answer], expected: dict
 
 def all_agree(dataset: data.Dataset, answers: dict[str, dict[str, Answer]], expected: dict[str, Answer]) -> bool:
     problems = [f"{name} {text}" for name, actual in answers.items() for text in differences(dataset, actual, expected)]
-    print("\n".join(problems) or f"All answers agree: {', '.join(answers)}.")
+    print("\n".join(problems) or f"All answers agree: {', '.join(answers)}.", flush=True)
     return not problems
 
 
-def race(
-    dataset: data.Dataset, args: argparse.Namespace, usual_engines: list[str] = CACHED_PEERS, patience: float = math.inf
-) -> bool:
-    dataset = dataset.only(args.queries)
-    results = {name: measure(name, dataset, args, patience) for name in args.engines or usual_engines}
+def compare(dataset: data.Dataset, names: list[str], args: argparse.Namespace) -> tuple[dict[str, Result], bool]:
+    """Prints and returns each engine's times, and whether Hearth's answers are DuckDB's."""
+    results = {name: measure(name, dataset, args) for name in names}
     print_results(results, list(dataset.queries))
     expected = results["duckdb"].answers if "duckdb" in results else duckdb_answers(dataset)
-    return all_agree(dataset, {name: result.answers for name, result in results.items()}, expected)
+    ours = {name: result.answers for name, result in results.items() if name.startswith("hearth")}
+    return results, all_agree(dataset, ours, expected)
+
+
+def race(dataset: data.Dataset, args: argparse.Namespace, usual_engines: list[str] = CACHED_PEERS) -> bool:
+    return compare(dataset.only(args.queries), args.engines or usual_engines, args)[1]
 
 
 def tpch(args: argparse.Namespace) -> bool:

@@ -53,5 +53,4 @@ def dataset(scale: float, data: Path) -> Dataset:
 
 
 def race(args: argparse.Namespace) -> bool:
-    # Only short queries are noisy enough to repay repeating.
-    return runner.race(dataset(args.scale, args.data), args, patience=0.15)
+    return runner.race(dataset(args.scale, args.data), args)
