@@ -38,7 +38,8 @@ def draw(suites: list[Speedups]) -> str:
         marks.append(f'<path d="M{position(suite.total):.0f} {y - 17}v34" stroke="#222" stroke-width="3"/>')
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {bottom + 26}" font-family="sans-serif" font-size="13">',
+            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {bottom + 26}"',
+            'font-family="sans-serif" font-size="13">',
             '<rect width="100%" height="100%" fill="#fff"/>',
             *marks,
             "</svg>\n",
