@@ -16,7 +16,8 @@ constexpr std::string_view kUnsupported =
     "approx_top_k_accumulate approx_top_k_combine approx_top_k_estimate collate collation current_time from_avro "
     "from_protobuf is_variant_null java_method make_time parse_json reflect schema_of_avro schema_of_variant "
     "schema_of_variant_agg sentences st_asbinary st_geogfromwkb st_geomfromwkb st_setsrid st_srid time_diff time_trunc "
-    "to_avro to_protobuf to_time to_variant_object try_parse_json try_reflect try_to_time try_variant_get unwrap_udt "
+    "to_avro to_protobuf to_time to_variant_object try_parse_json try_reflect try_to_time try_variant_get time "
+    "variant_explode variant_explode_outer unwrap_udt "
     "variant_get kll_sketch_to_string_bigint kll_sketch_to_string_double kll_sketch_to_string_float";
 
 StatusOr<ExprPtr> BindDefinition(std::string_view name, const Definition& definition, Exprs args,
