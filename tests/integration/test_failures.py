@@ -177,26 +177,27 @@ def test_a_full_spill_disk_is_named_and_the_worker_lives(daemons):
     spark = daemons.session()
     kept = spark.range(1000).cache()
     assert kept.count() == 1000
-    sort = "SELECT id FROM range(900000) ORDER BY repeat(string(id % 1000), 30), id LIMIT 1 OFFSET 899999"
+    sort = """SELECT max(length(l)) FROM (SELECT lag(s) OVER (PARTITION BY id % 99 ORDER BY id) AS l
+        FROM (SELECT id, rpad(id, 200) AS s FROM range(400000)))"""
     worker.fill_disk()
-    for statement in [sort, "CACHE TABLE t OPTIONS (storageLevel 'DISK_ONLY') AS SELECT id FROM range(99)"]:
+    for statement in [sort, "CACHE TABLE t OPTIONS (storageLevel 'DISK_ONLY') AS SELECT rand() FROM range(99)"]:
         with fails("SPILL_FAILED") as failure:
             spark.sql(statement).collect()
         assert str(worker.spill_dir) in str(failure.value)
     assert kept.count() == 1000
     worker.fill_disk(False)
-    assert one(spark.sql(sort)) == 899_999
+    assert one(spark.sql(sort)) == 200
 
 
 def test_damaged_spills_and_results_never_reach_the_client(daemons):
     daemons.start_master()
     (worker,) = daemons.add_workers(1, "--memory", "32m")
-    query = "SELECT id, repeat(string(id % 10), 8000) AS text FROM range(12000)"
+    query = "SELECT id, rpad(id, 400) AS text FROM range(250000)"
     received = daemons.session().sql(query).toLocalIterator()
     next(received)
     assert worker.damage_disk() > 0
     with fails("CORRUPT_BATCH"):
-        assert all(row.text == str(row.id % 10) * 8000 for row in received)
+        assert all(row.text == str(row.id).ljust(400) for row in received)
 
 
 def test_one_shuffle_partition_spills_a_build_side_of_four_times_the_budget(daemons):

@@ -13,6 +13,7 @@ import threading
 import time
 
 import duckdb
+import pyarrow as pa
 from pyspark.errors import PySparkException
 from support import data_files, one, rows
 
@@ -20,7 +21,7 @@ from tests.harness.fleet import wait_until
 from tests.integration.test_distribution import THRESHOLD
 
 WORKERS = 3
-FACTS = "SELECT id, id * 7919 % 100003 AS k, id % 101 AS g, md5(CAST(id AS STRING)) AS s FROM range(240000) AS r(id)"
+FACTS = "SELECT id, id * 7919 % 25013 AS k, id % 101 AS g, md5(CAST(id AS STRING)) AS s FROM range(60000) AS r(id)"
 SUMMARY = "SELECT count(*), sum(id), sum(k * g), max(s), count(DISTINCT g) FROM {}"
 SHUFFLE = "SELECT count(*), sum(a.id), min(b.s) FROM facts a JOIN facts b ON a.k = b.id AND a.s < b.s"
 BROADCAST = """SELECT /*+ BROADCAST(b) */ count(*), sum(a.g * b.g), max(b.s)
@@ -44,11 +45,12 @@ class Statements:
         for name in ["replaced", "appended"]:
             spark.sql(f"CREATE TABLE {name} (round BIGINT, id BIGINT) USING parquet LOCATION '{folder / name}'")
         spark.sql("CACHE TABLE replaced")
-        reference = duckdb.connect()
-        reference.sql(f"CREATE TABLE facts AS {FACTS}")
+        self.reference = duckdb.connect(config={"threads": 1})
+        self.reference.sql(f"CREATE TABLE facts AS {FACTS}")
         self.summary, self.shuffled, self.broadcasted = (
-            reference.sql(query).fetchall() for query in [SUMMARY.format("facts"), SHUFFLE, BROADCAST]
+            self.reference.sql(query).fetchall() for query in [SUMMARY.format("facts"), SHUFFLE, BROADCAST]
         )
+        self.first_ids = pa.chunked_array([range(40_000)])
         self.rounds_appended = []
 
     def scan(self, spark, _):
@@ -61,7 +63,7 @@ class Statements:
 
     def cached(self, spark, number):
         assert rows(spark.sql(SUMMARY.format(["kept", "on_disk", "by_key"][number % 3]))) == self.summary
-        assert one(spark.sql("SELECT count(*) FROM by_key JOIN range(0, 100003, 1, 4) r ON k = r.id")) == 240_000
+        assert one(spark.sql("SELECT count(*) FROM by_key JOIN range(0, 25013, 1, 4) r ON k = r.id")) == 60_000
 
     def shuffle(self, spark, _):
         assert rows(spark.sql(SHUFFLE)) == self.shuffled
@@ -72,20 +74,18 @@ class Statements:
     def fetch(self, spark, _):
         """Large enough to wait on the workers, and small enough for the first response."""
         result = spark.sql("SELECT id, s FROM facts WHERE id < 40000 ORDER BY id").toArrow()
-        assert result["id"].to_pylist() == list(range(40_000))
+        assert result["id"].equals(self.first_ids)
 
     def write(self, spark, number):
         """A write that fails must leave nothing, which the next round would find."""
         spark.sql(f"INSERT OVERWRITE replaced SELECT {number}, id FROM facts")
         query = "SELECT round, count(*), sum(id) FROM {} GROUP BY round ORDER BY round"
         assert rows(spark.sql(query.format("replaced"))) == [(number, *self.summary[0][:2])]
-        if len(self.rounds_appended) == 4:
-            spark.sql("TRUNCATE TABLE appended")
-            self.rounds_appended.clear()
-        spark.sql(f"INSERT INTO appended SELECT {number}, id FROM facts")
-        self.rounds_appended.append(number)
+        starts_over = number % 5 == 0
+        spark.sql(f"INSERT {'OVERWRITE' if starts_over else 'INTO'} appended SELECT {number}, id FROM facts")
+        self.rounds_appended = [number] if starts_over else [*self.rounds_appended, number]
         files = [str(file) for file in data_files(self.folder / "appended")]
-        written = duckdb.connect().sql(query.format(f"read_parquet({files})")).fetchall()
+        written = self.reference.sql(query.format(f"read_parquet({files})")).fetchall()
         assert written == [(appended, *self.summary[0][:2]) for appended in self.rounds_appended]
 
 
