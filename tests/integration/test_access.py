@@ -60,9 +60,10 @@ def confined(tmp_path_factory):
 
 
 def assert_unreadable(spark, path, **options):
-    for kind in ("text", "csv"):
+    # Only the master opens a file to infer a schema, and only a worker if there is no need to.
+    for kind, schema in [("text", None), ("csv", None), ("csv", "a string")]:
         with fails(DENIED) as caught:
-            spark.read.load(str(path), kind, **options).collect()
+            spark.read.load(str(path), kind, schema, **options).collect()
         assert "secret-" not in str(caught.value)
 
 
@@ -75,7 +76,10 @@ def test_sql_cannot_read_the_daemons_own_files(plain, tmp_path):
     (tmp_path / "folder").symlink_to(plain.state)
     os.link(token, tmp_path / "hard")
     for path in [
-        *(tmp_path / name for name in ("soft", "hard", "folder/token", "fol*/tok?n", "{hard,none}")),
+        *(tmp_path / name for name in ("soft", "hard", "folder/token", "fol*/tok?n", "{hard,none}", "h*", "so*")),
+        plain.state / "tok*",
+        plain.state / "catalog.*",
+        plain.config.parent,
         f"file://{token}",
         f"{plain.state}/warehouse/../token",
         f"/proc/self/root{token}",

@@ -16,7 +16,7 @@ from support import bag, fails
 
 from tests.harness.cluster import hearth, open_session
 from tests.harness.daemons import Daemon
-from tests.integration.test_s3 import SECRET, endpoint  # noqa: F401
+from tests.harness.object_store import SECRET, USER, minio
 
 OLD = [(1, 0), (2, 1)]
 NEW_ROWS = "SELECT * FROM VALUES (3, 1), (4, 2)"
@@ -29,6 +29,11 @@ WRITES = {
 }
 
 
+def s3_settings(endpoint):
+    values = {"endpoint": endpoint, "access.key": USER, "secret.key": SECRET}
+    return {f"spark.hadoop.fs.s3a.{key}": value for key, value in values.items()}
+
+
 class Place:
     """A new table's folder and a state folder, used by one embedded cluster after another."""
 
@@ -37,11 +42,10 @@ class Place:
         self.flags = ["--cores", 1, "--format=csv", *(["--state-dir", self.state] if state else [])]
         if s3_endpoint:
             self.files = pyarrow.fs.S3FileSystem(
-                access_key="hearth", secret_key=SECRET, endpoint_override=s3_endpoint, region="us-east-1"
+                access_key=USER, secret_key=SECRET, endpoint_override=s3_endpoint, region="us-east-1"
             )
             self.parent, scheme = f"lake/{uuid.uuid4().hex}", "s3://"
-            for key, value in {"endpoint": s3_endpoint, "access.key": "hearth", "secret.key": SECRET}.items():
-                self.flags += ["--conf", f"spark.hadoop.fs.s3a.{key}={value}"]
+            self.flags += [f"--conf={key}={value}" for key, value in s3_settings(s3_endpoint).items()]
         else:
             self.files, self.parent, scheme = pyarrow.fs.LocalFileSystem(), str(folder / uuid.uuid4().hex), ""
         self.path = f"{scheme}{self.parent}/t"
@@ -64,13 +68,19 @@ class Place:
         return [file.path for file in found if ".hearth" in file.path] + list(self.state.glob("unfinished-writes/*"))
 
 
+@pytest.fixture(scope="module")
+def endpoint(tmp_path_factory):
+    with minio(tmp_path_factory.mktemp("minio")) as url:
+        yield url
+
+
 @pytest.fixture
 def s3_endpoint(request, spark):
     if request.param == "local":
         return None
     address = request.getfixturevalue("endpoint")
-    for key, value in {"endpoint": address, "access.key": "hearth", "secret.key": SECRET}.items():
-        spark.conf.set(f"spark.hadoop.fs.s3a.{key}", value)
+    for key, value in s3_settings(address).items():
+        spark.conf.set(key, value)
     return address
 
 

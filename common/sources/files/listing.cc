@@ -1,6 +1,7 @@
 #include "common/sources/files/listing.h"
 
 #include <fnmatch.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <mutex>
@@ -12,6 +13,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "common/functions/text/dates.h"
+#include "common/sources/files/access.h"
 #include "common/sources/files/journal.h"
 #include "common/sources/files/options.h"
 #include "common/sources/strings.h"
@@ -25,6 +27,7 @@ constexpr std::string_view kNullPartition = "__HIVE_DEFAULT_PARTITION__";
 constexpr std::string_view kGlobCharacters = "*?[{\\";
 constexpr size_t kMaxGlobAlternatives = 100'000;
 constexpr size_t kFoldersPerThread = 8;
+constexpr size_t kFilesPerThread = 4096;
 
 bool IsHidden(std::string_view name) {
   return name.starts_with('.') || (name.starts_with('_') && !name.contains('=')) || name.ends_with("._COPYING_");
@@ -157,6 +160,21 @@ PartitionPath ParsePartitions(std::string_view relative_folder) {
   return partitions;
 }
 
+// A worker checks each file that it opens, but does not know which are the master's own.
+Status CheckNoneIsPrivate(const std::vector<FileInfo>& files) {
+  absl::flat_hash_set<ino_t> suspects;
+  for (const std::string& path : PrivatePaths()) {
+    if (struct stat own; stat(path.c_str(), &own) == 0) suspects.insert(own.st_ino);
+  }
+  if (suspects.empty()) return OkStatus();
+  return ForEachInParallel(files.size(), kFilesPerThread, [&](size_t i) {
+    const std::string& path = files[i].path;
+    struct stat file;
+    const bool suspect = IsLocalPath(path) && stat(path.c_str(), &file) == 0 && suspects.contains(file.st_ino);
+    return suspect ? CheckFileAccess(path) : OkStatus();
+  });
+}
+
 class Lister {
  public:
   Lister(const Options& options, const absl::TimeZone& zone) : store_(options), options_(options) {
@@ -173,6 +191,7 @@ class Lister {
       HEARTH_ASSIGN_OR_RETURN(const std::vector<FileInfo> roots, ResolvePath(store_, filter_, path));
       for (const FileInfo& root : roots) HEARTH_RETURN_IF_ERROR(AddRoot(root));
     }
+    HEARTH_RETURN_IF_ERROR(CheckNoneIsPrivate(listing_.files));
     HEARTH_RETURN_IF_ERROR(CheckPartitionNames());
     return std::move(listing_);
   }

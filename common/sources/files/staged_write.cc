@@ -153,7 +153,12 @@ Status StagedWrite::DeleteListedFiles() const {
   HEARTH_ASSIGN_OR_RETURN(const std::vector<FileInfo> listed, ReadJournal(store_, JournalPath()));
   HEARTH_RETURN_IF_ERROR(ForEachInParallel(listed.size(), FilesPerThread(place), [&](size_t i) -> Status {
     ReachStep();
-    if (listed[i].size == kAnySize) return store_.Delete(listed[i].path);
+    if (listed[i].size == kAnySize) {
+      // Its folder may be the one that refused it.
+      const std::string_view name = FileNameOf(listed[i].path);
+      const bool never_moved = IsLocalPath(place) && name.starts_with("part-") && Exists(Staged(name)).value_or(false);
+      return never_moved ? OkStatus() : store_.Delete(listed[i].path);
+    }
     // A link that leads out of the file roots cannot be looked at.
     const StatusOr<std::optional<FileInfo>> found = store_.Find(listed[i].path);
     return !found.ok() || (*found && IsListedAs(**found, listed[i])) ? store_.Delete(listed[i].path) : OkStatus();
