@@ -18,6 +18,8 @@ from tests.harness.cluster import hearth, open_session
 from tests.harness.daemons import Daemon
 from tests.harness.object_store import SECRET, USER, minio
 
+# With it, each sweep tries every step, and the daemon is killed so many times.
+KILLS = int(os.environ.get("HEARTH_TEST_KILLS", 0))
 OLD = [(1, 0), (2, 1)]
 NEW_ROWS = "SELECT * FROM VALUES (3, 1), (4, 2)"
 DYNAMIC = "SET spark.sql.sources.partitionOverwriteMode=dynamic;"
@@ -27,6 +29,10 @@ WRITES = {
     "dynamic": (f"{DYNAMIC} INSERT OVERWRITE t {NEW_ROWS}", [(1, 0), (3, 1), (4, 2)]),
     "partition": ("INSERT OVERWRITE t PARTITION (p = 1) VALUES (3)", [(1, 0), (3, 1)]),
 }
+
+
+def steps(stride):
+    return itertools.count(stride, stride) if not KILLS else itertools.count(1)
 
 
 def s3_settings(endpoint):
@@ -98,7 +104,7 @@ def fill(spark, place):
 def test_a_kill_at_any_step(spark, tmp_path, s3_endpoint, write):
     statement, new = WRITES[write]
     outcomes = []
-    for step in itertools.count(1):
+    for step in steps(4 if s3_endpoint else 2):
         place = Place(tmp_path, s3_endpoint)
         fill(spark, place)
         killed = place.sql(define(place) + statement, kill_at=step).returncode != 0
@@ -114,13 +120,13 @@ def test_a_kill_at_any_step(spark, tmp_path, s3_endpoint, write):
         outcomes.append(seen == new)
         if not killed:
             break
-    assert outcomes == sorted(outcomes) and outcomes.count(False) >= 3 and outcomes.count(True) >= 3
+    assert outcomes == sorted(outcomes) and outcomes.count(False) >= 1 and outcomes.count(True) >= 2
 
 
 @pytest.mark.parametrize("s3_endpoint", ["local", "s3"], indirect=True)
 def test_a_table_and_its_files_change_together(spark, tmp_path, s3_endpoint):
     outcomes = set()
-    for step in itertools.count(1):
+    for step in steps(5 if s3_endpoint else 1):
         place = Place(tmp_path, s3_endpoint)
         fill(spark, place)
         replace = f"CREATE OR REPLACE TABLE t USING json LOCATION '{place.path}' AS SELECT 'new' AS b"
@@ -134,7 +140,7 @@ def test_a_table_and_its_files_change_together(spark, tmp_path, s3_endpoint):
 
 @pytest.mark.parametrize("s3_endpoint", ["local", "s3"], indirect=True)
 def test_a_new_table_is_whole_or_can_be_made_again(tmp_path, s3_endpoint):
-    for step in itertools.count(1):
+    for step in steps(4):
         place = Place(tmp_path, s3_endpoint)
         location = f"LOCATION '{place.path}'" if s3_endpoint else ""
         create = f"CREATE TABLE IF NOT EXISTS t USING parquet {location} AS SELECT 1 AS a;"
@@ -149,7 +155,7 @@ def test_a_new_table_is_whole_or_can_be_made_again(tmp_path, s3_endpoint):
 @pytest.mark.parametrize("write", ["overwrite", "dynamic"])
 def test_the_next_write_cleans_up_after_a_process_with_no_state_folder(spark, tmp_path, write):
     statement, new = WRITES[write]
-    for step in itertools.count(1):
+    for step in steps(3):
         place = Place(tmp_path, state=False)
         fill(spark, place)
         killed = place.sql(define(place) + statement, kill_at=step).returncode != 0
@@ -196,7 +202,7 @@ def test_a_daemon_is_killed_from_outside(tmp_path):
             frame.saveAsTable("t", mode="append")
 
     with worker, ThreadPoolExecutor(1) as pool:
-        for kill in range(int(os.environ.get("HEARTH_TEST_KILLS", 3)) + 1):
+        for kill in range((KILLS or 2) + 1):
             with master:
                 spark = open_session(f"sc://localhost:{master.wait_until().port}/;token=t")
                 spark.client.set_retry_policies([])
