@@ -7,8 +7,8 @@ target_compile_definitions(hearth_base INTERFACE NDEBUG_SANITIZER _GLIBCXX_ASSER
 target_link_options(hearth_base INTERFACE ${sanitizers})
 
 # Fuzzers are guided only by the code that they are meant to test.
-file(GLOB fuzzed master/sql/*.cc common/encoding/*.cc common/functions/text/*.cc common/sources/text/*.cc
-     common/sources/jdbc/options.cc common/sources/parquet/snappy.cc)
+file(GLOB fuzzed master/sql/*.cc common/encoding/*.cc common/functions/formats/*.cc common/functions/scalar/*.cc
+     common/functions/text/*.cc common/sources/text/*.cc common/sources/jdbc/options.cc common/sources/parquet/snappy.cc)
 set_property(SOURCE ${fuzzed} APPEND PROPERTY COMPILE_OPTIONS -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
 
 # Precompiling halves the build. Targets with options of their own cannot share the result.

@@ -1,5 +1,6 @@
 """Where each fuzzer starts. Its .cc file says how it reads an input."""
 
+import re
 import struct
 from pathlib import Path
 
@@ -8,6 +9,9 @@ import pyarrow as pa
 from tests.harness.sql_runner import Script
 
 SQL_TESTS = sorted((Path(__file__).parents[1] / "sql").glob("*/*.test"))
+FUNCTIONS = Path(__file__).parents[2] / "docs" / "functions.md"
+ODD_NUMBERS = ["0", "-1", "2147483647", "-2147483648", "9223372036854775807", "-9223372036854775808", "double('nan')"]
+ODD_TEXTS = ["''", "'é\\\\'", "string(x'f0')"]
 INTEGER, REAL, TEXT, LIST, STRUCT = range(5)
 FLAT, CONSTANT, DICTIONARY = range(3)
 
@@ -21,6 +25,18 @@ def _sql() -> list[str]:
         "f(x -> x + 1) AS y",
         "a; b;",
     ]
+
+
+def _expressions() -> list[str]:
+    """The functions' examples, and each again with one literal at an extreme."""
+    seeds = []
+    for cell in re.findall(r"^\| `.* \| `(.*)` \| `.*` \|$", FUNCTIONS.read_text(), re.MULTILINE):
+        example = cell.replace("\\|", "|")
+        seeds.append(example)
+        for literal in re.finditer(r"'[^']*'|-?\b\d[\d.]*", example):
+            others = ODD_TEXTS if literal[0].startswith("'") else ODD_NUMBERS
+            seeds += [example[: literal.start()] + other + example[literal.end() :] for other in others]
+    return seeds
 
 
 def _column(
@@ -81,6 +97,7 @@ SEEDS: dict[str, list[str] | list[bytes]] = {
         "\n1 year 2 months -3 days 4.5 seconds",
         "\n+10-11",
     ],
+    "expression": _expressions(),
     "jdbc_url": [
         "jdbc:mysql://ann:p%40ss@localhost:3306/shop?useSSL=false&serverTimezone=UTC&tinyInt1isBit=false\nid BIGINT",
         "jdbc:mariadb://localhost/shop?zeroDateTimeBehavior=ROUND&connectTimeout=5\n`a b` VARCHAR(9), c DEC(9, 2)",

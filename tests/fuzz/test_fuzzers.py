@@ -34,7 +34,8 @@ def log_of(folder):
 
 @pytest.mark.parametrize("fuzzer", SEEDS)
 def test_seeds(fuzzer, tmp_path):
-    assert start(fuzzer, tmp_path, *write_seeds(fuzzer, tmp_path)).wait() == 0, log_of(tmp_path)[-4000:]
+    names = [path.name for path in write_seeds(fuzzer, tmp_path)]
+    assert start(fuzzer, tmp_path, *names).wait() == 0, log_of(tmp_path)[-4000:]
 
 
 def test_search(request):

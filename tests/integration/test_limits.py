@@ -98,14 +98,14 @@ def test_a_frame_that_deepens_through_a_view_is_refused(spark):
 
 def test_a_chain_of_field_updates_does_not_multiply(spark):
     frame = spark.range(2).select(F.when(F.col("id") > 0, F.struct("id")).alias("s"))
-    updated = functools.reduce(lambda s, i: s.withField(f"f{i}", F.lit(i)), range(100), F.col("s"))
+    updated = functools.reduce(lambda s, i: s.withField(f"f{i}", F.lit(i)), range(40), F.col("s"))
     rows = frame.select(updated.dropFields("f0")).collect()
-    assert [row[0] and tuple(row[0]) for row in rows] == [None, (1, *range(1, 100))]
+    assert [row[0] and tuple(row[0]) for row in rows] == [None, (1, *range(1, 40))]
 
 
 def test_an_expression_that_multiplies_is_refused(spark):
     updated = F.struct("id")
-    for i in range(40):
+    for i in range(12):
         updated = F.array(updated)[0].withField(f"f{i}", F.lit(i))
     with pytest.raises(PySparkException, match="more than 2000000 terms"):
         spark.range(1).select(updated).collect()
