@@ -148,20 +148,26 @@ class Cluster::Impl : public proto::Master::Service {
     }
     if (held.pin.use_count() > 1) return;
     reply.set_dismissed(true);
-    Lose(member.instance, "it has drained");
+    LogInfo("Dismissed ", member.name(), ", which has drained.");
+    Remove(member);
   }
 
   void Lose(uint64_t instance, std::string_view reason) {
-    membership.Lose(instance);
     const std::shared_ptr<Member> member = Find(instance);
     if (!member) return;
     LogWarning("Lost ", member->name(), ": ", reason, ".");
-    member->alive = false;
-    lost.push_back(InfoOf(*member, {}));
+    Remove(*member);
+  }
+
+  // The caller must own `member`.
+  void Remove(Member& member) {
+    membership.Lose(member.instance);
+    member.alive = false;
+    lost.push_back(InfoOf(member, {}));
     if (lost.size() > kListedLostWorkers) lost.erase(lost.begin());
-    live.erase(member->id);
-    by_instance.erase(instance);
-    holdings.erase(member->id);
+    live.erase(member.id);
+    by_instance.erase(member.instance);
+    holdings.erase(member.id);
     ++changes;
   }
 

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <chrono>
+#include <ctime>
 #include <functional>
 #include <map>
 #include <random>
@@ -218,17 +218,17 @@ TEST(SimulationTest, ASeedDecidesEverything) {
             std::tie(second.attempts, second.tasks, second.stale_reports));
 }
 
-// A measurement, for --gtest_also_run_disabled_tests: replays what the schedulers were told, and keeps the best time.
+// A measurement, for --gtest_also_run_disabled_tests: replays what the schedulers were told, and keeps the best CPU
+// time.
 TEST(SimulationTest, DISABLED_CostPerTask) {
-  using Clock = std::chrono::steady_clock;
   for (const int workers : {10, 25, 50, 100, 200}) {
     std::vector<Outcome> outcomes;
     int tasks = 0;
     for (uint64_t seed = 0; tasks < 50'000; ++seed)
       tasks += outcomes.emplace_back(Simulation(seed, workers, 6).Run()).tasks;
-    Clock::duration best = Clock::duration::max();
+    double best_seconds = 1e9;
     for (int round = 0; round < 15; ++round) {
-      const Clock::time_point start = Clock::now();
+      const std::clock_t start = std::clock();
       size_t actions = 0;
       for (const Outcome& outcome : outcomes) {
         for (int64_t attempt = 0; const std::vector<Event>& events : outcome.events) {
@@ -236,10 +236,10 @@ TEST(SimulationTest, DISABLED_CostPerTask) {
           for (const Event& event : events) actions += scheduler.Handle(event).size();
         }
       }
-      best = std::min(best, Clock::now() - start);
+      best_seconds = std::min(best_seconds, static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
       ASSERT_GT(actions, tasks);
     }
-    printf("%3d workers: %.0f ns a task\n", workers, std::chrono::duration<double, std::nano>(best).count() / tasks);
+    printf("%3d workers: %.0f ns a task\n", workers, 1e9 * best_seconds / tasks);
   }
 }
 
