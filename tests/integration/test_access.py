@@ -208,6 +208,13 @@ def test_database_options_name_only_allowed_files(plain, confined, closed_port, 
             spark.read.jdbc(f"jdbc:{kind}://127.0.0.1:{closed_port}/d?{option}={path}", "t").collect()
 
 
+def test_no_database_gets_a_password_from_the_daemons_environment(start_cluster, connect, postgres):
+    spark = connect(url=start_cluster(workers=1, env={"PGPASSWORD": postgres.server.password}).url)
+    assert rows(postgres.read(spark, query="SELECT 1 AS a")) == [(1,)]
+    with pytest.raises(PySparkException, match="no password supplied"):
+        postgres.read(spark, query="SELECT 1 AS a", password="").collect()
+
+
 def test_sessions_do_not_share_temporary_views(connect):
     first, second = connect(), connect()
     first.createDataFrame([("mine",)], "a string").createTempView("v")

@@ -19,7 +19,7 @@ from tests.harness.cluster import BIN, hearth
 from tests.harness.daemons import Daemon, run_daemon
 from tests.harness.databases import free_port
 
-SHUFFLE = "SELECT count(*) AS n FROM (SELECT id % 1000 FROM range(0, 4000000, 1, 4) GROUP BY 1)"
+SHUFFLE = "SELECT count(*) AS n FROM (SELECT * FROM range(0, 1000, 1, 4) DISTRIBUTE BY id) WHERE rand() < 2"
 SMALL = ["--cores", 1, "--memory", "256m"]
 
 
