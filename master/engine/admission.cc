@@ -31,7 +31,8 @@ StatusOr<Admission::Ticket> Admission::Enter(const QueryContext& context, const 
   most_short_ = cores + kSpareQueries;
   most_running_ = std::max(static_cast<int>(fitting), kFewestRunning);
   const auto query = waiting_.emplace(waiting_.end(), session);
-  for (AdmitWaiting(); query->started == absl::InfiniteFuture(); AdmitWaiting()) {
+  AdmitWaiting();
+  while (query->started == absl::InfiniteFuture()) {
     Status refusal = context.cancellation.Check();
     if (waiting_.size() > kMostWaiting && query == std::prev(waiting_.end())) {
       refusal =
@@ -41,7 +42,9 @@ StatusOr<Admission::Ticket> Admission::Enter(const QueryContext& context, const 
       waiting_.erase(query);
       return refusal;
     }
-    query->admitted.wait_for(lock, absl::ToChronoMilliseconds(kShort / 2));
+    query->admitted.wait_for(lock, absl::ToChronoMilliseconds(kShort));
+    // Nobody announces that a query has become long, so the first in the queue keeps looking.
+    if (query == waiting_.begin()) AdmitWaiting();
   }
   lock.unlock();
   return Ticket(nullptr, [this, query](void*) {

@@ -26,7 +26,7 @@ RUNAWAYS = {
         LATERAL VIEW explode(sequence(1, 100000)) AS y""",
     "ordered aggregate": "SELECT last(id), sum(id % 7) FROM range(1000000000000)",
     "sort": "SELECT id FROM range(1000000000000) ORDER BY hash(id)",
-    "window": """SELECT sum(m) FROM (SELECT median(id % 1001) OVER (ORDER BY id ROWS 300000 PRECEDING) AS m
+    "window": """SELECT sum(size(m)) FROM (SELECT collect_set(id % 3) OVER (ORDER BY id ROWS 300000 PRECEDING) AS m
         FROM range(1000000))""",
 }
 

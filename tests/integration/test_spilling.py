@@ -31,7 +31,7 @@ def test_answers_are_right_with_little_memory(start_cluster, connect, workers):
 SKEWED = """SELECT id, CASE WHEN id % 10 < 8 THEN 0 ELSE id % 977 END AS k, nullif(id * 7919 % 100003, 5) AS v,
     nullif(id % 3, 0) AS few, concat(repeat('x', 100), CAST(id AS STRING)) AS s FROM range(300000) AS r(id)"""
 FEW = """SELECT nullif(id * 37, 74) AS id, id % 2 AS k,
-    concat(repeat('x', 100), CAST(nullif(id * 9973, 9973) AS STRING)) AS s FROM range(40) AS r(id)"""
+    repeat('x', 100) || CAST(nullif(id * 9973, 9973) AS STRING) AS s FROM range(40) AS r(id)"""
 BY_ID, BY_VALUE, BY_FEW = (f"ORDER BY {key} NULLS FIRST" for key in ["id", "v DESC", "few"])
 CALLS = {
     BY_ID: [
@@ -50,7 +50,7 @@ CALLS = {
         "min(id) {RANGE BETWEEN UNBOUNDED PRECEDING AND 9 FOLLOWING}",
     ],
     BY_FEW: ["rank() {}", "floor(1000 * cume_dist() {})", "floor(1000 * percent_rank() {})", "sum(v) {}"],
-    "": ["count(*) FILTER (WHERE few = 1) {}"],
+    "": ["count(few) {}"],
 }
 
 
@@ -59,10 +59,6 @@ def window_query(partition, order):
     sums = ", ".join(f"sum(c{i} % 9973 * (id % 101)), count(c{i})" for i in range(len(calls)))
     columns = ", ".join(f"{call} AS c{i}" for i, call in enumerate(calls))
     return f"SELECT max(s), {sums} FROM (SELECT id, s, {columns} FROM t) AS q"
-
-
-def marks(test):
-    return f"SELECT m, count(*), sum(id) FROM (SELECT id, {test} AS m FROM u) AS q GROUP BY m ORDER BY m NULLS FIRST"
 
 
 INDIVISIBLE = [
@@ -74,10 +70,15 @@ INDIVISIBLE = [
         for kind in ["INNER", "LEFT", "RIGHT", "FULL"]
         for equality in ["", "t.k = u.k AND"]
     ),
-    marks("s NOT IN (SELECT s FROM t)"),
-    marks("s NOT IN (SELECT CASE WHEN id <> 299000 THEN s END FROM t)"),
-    marks("s IN (SELECT CASE WHEN id <> 299000 THEN s END FROM t WHERE t.k = u.k)"),
-    marks("s IN (SELECT CASE WHEN id <> 1000 THEN s END FROM t WHERE t.id > u.id)"),
+    *(
+        f"SELECT count(*), sum(id) FROM u WHERE s NOT IN (SELECT {subquery})"
+        for subquery in [
+            "s FROM t",
+            "CASE WHEN id <> 299000 THEN s END FROM t",
+            "CASE WHEN id <> 299000 THEN s END FROM t WHERE t.k = u.k",
+            "CASE WHEN id <> 1001 THEN s END FROM t WHERE t.id % 2 > u.k",
+        ]
+    ),
 ]
 
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "common/column/reshape.h"
-#include "common/column/selection.h"
 #include "worker/exec/accumulators.h"
 #include "worker/exec/order.h"
 #include "worker/exec/pieces.h"
@@ -115,8 +114,6 @@ class ChunkedCall {
       next = std::min(end, reached_ + kBatchRows);
       HEARTH_ASSIGN_OR_RETURN(Batch args, reader_.Read(reached_, next));
       args.columns.erase(args.columns.begin(), args.columns.begin() + first_input_);
-      if (expr_.filter) args = Selection::Where(*args.columns[expr_.args.size()]).Apply(args);
-      if (args.rows == 0) continue;
       HEARTH_RETURN_IF_ERROR(
           accumulator_->Update(std::span(args.columns).first(expr_.args.size()), Rows(zeros_).first(args.rows)));
     }
@@ -205,8 +202,8 @@ StatusOr<std::vector<Stretch>> CutBetweenPartitions(const NumberedRows& rows, st
 
 bool WorksInChunks(const WindowCall& call) {
   if (IsRanking(*call.call)) return true;
-  if (IsShift(*call.call)) return !call.call->ignore_nulls && !call.call->filter;
-  if (call.call->distinct) return false;
+  if (call.call->distinct || call.call->filter) return false;
+  if (IsShift(*call.call)) return !call.call->ignore_nulls;
   return call.start.kind == kUnbounded ? call.call->name != "nth_value" : call.end.kind != kUnbounded;
 }
 

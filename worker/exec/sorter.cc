@@ -14,6 +14,7 @@
 #include "common/column/reshape.h"
 #include "common/simd/kernels.h"
 #include "worker/exec/order.h"
+#include "worker/exec/thread_pool.h"
 
 namespace hearth {
 namespace {
@@ -82,6 +83,7 @@ class Sorter {
   // `done` counts the bits of the part, or its bytes if it is text, that these rows are known to share.
   void Sort(std::span<Entry> entries, size_t limit, size_t part = 0, size_t done = 0) const {
     while (part < parts_.size()) {
+      if (entries.size() > kBatchRows) ThreadPool::Checkpoint();
       const bool is_text = parts_[part].text != nullptr;
       if (is_text ? FillFromText(entries, parts_[part], done) : FillFromWords(entries, part, done))
         SortEntries(entries);

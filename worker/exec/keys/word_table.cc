@@ -6,6 +6,8 @@
 
 #include "common/column/hash.h"
 
+#include "worker/exec/thread_pool.h"
+
 namespace hearth {
 namespace {
 
@@ -127,6 +129,7 @@ void WordTable::Reserve(size_t keys) {
 
 void WordTable::Insert(const KeyWords& keys, KeyWords& known, RowIndex* ids, Array<RowIndex>& new_rows) {
   for (size_t begin = 0; begin < keys[0].size(); begin += kRunRows) {
+    if (begin >= 4 * kBatchRows) ThreadPool::Checkpoint();  // A join's build side comes all at once.
     Reserve(known[0].size() + std::min(kRunRows, keys[0].size() - begin));
     Run run(slots_, keys, known, begin);
     for (const size_t i : run.Settle(ids, /*inserting=*/true)) {
