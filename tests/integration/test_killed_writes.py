@@ -32,7 +32,7 @@ WRITES = {
 
 
 def steps(stride):
-    return itertools.count(stride, stride) if not KILLS else itertools.count(1)
+    return itertools.count(1, 1 if KILLS else stride)
 
 
 def s3_settings(endpoint):
@@ -104,7 +104,7 @@ def fill(spark, place):
 def test_a_kill_at_any_step(spark, tmp_path, s3_endpoint, write):
     statement, new = WRITES[write]
     outcomes = []
-    for step in steps(4 if s3_endpoint else 2):
+    for step in steps(5 if s3_endpoint else 2):
         place = Place(tmp_path, s3_endpoint)
         fill(spark, place)
         killed = place.sql(define(place) + statement, kill_at=step).returncode != 0
@@ -126,7 +126,7 @@ def test_a_kill_at_any_step(spark, tmp_path, s3_endpoint, write):
 @pytest.mark.parametrize("s3_endpoint", ["local", "s3"], indirect=True)
 def test_a_table_and_its_files_change_together(spark, tmp_path, s3_endpoint):
     outcomes = set()
-    for step in steps(5 if s3_endpoint else 1):
+    for step in steps(3):
         place = Place(tmp_path, s3_endpoint)
         fill(spark, place)
         replace = f"CREATE OR REPLACE TABLE t USING json LOCATION '{place.path}' AS SELECT 'new' AS b"

@@ -17,6 +17,7 @@ namespace hearth {
 namespace {
 
 constexpr std::string_view kSuccessMarker = "_SUCCESS";
+constexpr int kDeleteAttempts = 50;
 // In the staging folder.
 constexpr std::string_view kFirstJournal = "journal-of-new", kSecondJournal = "journal-of-old", kSetAside = "old";
 
@@ -180,7 +181,12 @@ Status StagedWrite::DropStaging() const {
   ReachStep();
   // The bulk goes first, as the folder may hold the record that leads a later process here.
   if (IsLocalPath(record_.target)) HEARTH_RETURN_IF_ERROR(store_.Delete(Ready("")));
-  HEARTH_RETURN_IF_ERROR(store_.Delete(record_.staging_folder));
+  // The other tasks of a failed query may add files until they hear of it, or the folder is gone.
+  Status deleted = store_.Delete(record_.staging_folder);
+  for (int attempt = 1; !deleted.ok() && IsLocalPath(record_.target) && attempt < kDeleteAttempts; ++attempt) {
+    deleted = store_.Delete(record_.staging_folder);
+  }
+  HEARTH_RETURN_IF_ERROR(deleted);
   if (record_.target_existed || record_.is_staged_beside()) return OkStatus();
   // A write that came to nothing must not leave a path that exists.
   const std::lock_guard lock(CommitMutex());
