@@ -11,6 +11,8 @@ namespace hearth::optimizer {
 namespace {
 
 constexpr double kFewestValues = 200'000;
+// With more groups than this, the keys alone divide the rows well enough.
+constexpr double kMostGroups = 100'000;
 
 // The arguments that all DISTINCT calls have, or none if they differ or the order of rows may matter.
 Exprs CommonDistinctArguments(const Aggregate& aggregate) {
@@ -37,7 +39,7 @@ PlanPtr GroupByArgumentsFirst(const PlanPtr& plan, const Exprs& arguments, Estim
   for (const ExprPtr& argument : arguments)
     values.push_back(MakeColumnRef(split->partial.keys.emplace_back(NameExpr(argument->name, argument)).attribute));
   const PlanPtr groups = MakePlan(split->partial, plan->inputs);
-  if (estimator.Of(groups).rows < kFewestValues) return plan;
+  if (estimator.Of(groups).rows < kFewestValues || estimator.Of(plan).rows > kMostGroups) return plan;
   for (const auto& [attribute, call] : aggregate.aggregates) {
     if (!call->distinct) continue;
     const auto plain = std::make_shared<Expr>(*call);
