@@ -113,7 +113,10 @@ StatusOr<Binder::Found> Binder::FindAnywhere(const ast::Expression& column) {
     name_hints_.texts[&column] = absl::StrJoin(shown, ".");
     return Found{{MakeColumnRef(*variable)}, 1};
   }
-  HEARTH_ASSIGN_OR_RETURN(Found found, FindLocally(column));
+  // A column that was taken from the outer DataFrame is not the subquery's own of the same name.
+  const auto has_it = [&](Binder& binder) { return binder.FindInDataFrame(column).value_or(Found()).value.expr; };
+  const bool is_outer = column.plan_id && env_.outer && !has_it(*this) && has_it(*env_.outer);
+  HEARTH_ASSIGN_OR_RETURN(Found found, is_outer ? Found() : FindLocally(column));
   if (found.value.expr || !env_.outer) return found;
   // As in Spark, a subquery sees only the query directly around it.
   HEARTH_ASSIGN_OR_RETURN(found, env_.outer->FindLocally(column));

@@ -35,6 +35,11 @@ def test_a_frame_keeps_its_columns_through_calls_that_change_nothing(spark):
     assert column(passed_on.select(frame.id)) == [0, 1]
 
 
+def test_a_column_of_the_outer_frame_is_not_the_inner_one_of_that_name(spark):
+    outer, inner = spark.range(4), spark.range(2, 9)
+    assert bag(outer.where(inner.where(inner.id == outer.id.outer()).exists())) == [(2,), (3,)]
+
+
 @pytest.mark.parametrize(
     ("options", "matches"),
     [
