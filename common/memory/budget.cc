@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "common/memory/lasting.h"
 #include "common/memory/query_scope.h"
 
 namespace hearth {
@@ -25,8 +26,11 @@ constexpr size_t kSmallestRefused = 16 << 10;
 // A query that was stopped for its memory normally lets go of it within milliseconds.
 constexpr auto kLongestWait = std::chrono::seconds(10);
 
+constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
+
 std::atomic<int64_t> in_use = 0;
-std::atomic<int64_t> limit = std::numeric_limits<int64_t>::max();
+std::atomic<int64_t> grown_since_look = 0;
+alignas(64) std::atomic<int64_t> limit = kNoLimit;
 std::mutex reclaim_mutex;
 std::function<void(int64_t)> reclaim_memory;
 
@@ -65,20 +69,41 @@ bool TryCharge(int64_t bytes) {
   return false;
 }
 
+// Needs the mutex. Returns whether anything was freed.
+bool Reclaim(int64_t bytes) {
+  if (!reclaim_memory) return false;
+  const int64_t before = thread.released;
+  const QueryScope nobody({});
+  thread.reclaiming = true;
+  const absl::Cleanup done = [] { thread.reclaiming = false; };
+  reclaim_memory(bytes + std::min(limit / 16, kMostSlack));
+  thread.Settle();
+  return thread.released > before;
+}
+
 // Other threads may take what is freed, so this goes on for as long as there is something to free.
 bool ReclaimAndCharge(int64_t bytes) {
   const std::lock_guard lock(reclaim_mutex);
-  for (bool progress = reclaim_memory != nullptr; !TryCharge(bytes);) {
+  for (bool progress = true; !TryCharge(bytes); progress = Reclaim(in_use + bytes - limit)) {
     if (!progress) return false;
-    const int64_t before = thread.released;
-    const QueryScope nobody({});
-    thread.reclaiming = true;
-    const absl::Cleanup done = [] { thread.reclaiming = false; };
-    reclaim_memory(in_use + bytes - limit + std::min(limit / 16, kMostSlack));
-    thread.Settle();
-    progress = thread.released > before;
   }
   return true;
+}
+
+// The allocator keeps what is freed for a while, and cannot give back pages that are partly in use. So every so often
+// the process's real size is held against the budget too. It makes data move to disk, but never fails a query.
+void WatchResidentMemory(int64_t coming) {
+  constexpr int64_t kShortestStride = 4 << 20, kUncounted = 32 << 20;
+  const int64_t budget = limit;
+  if (budget == kNoLimit || (grown_since_look += coming) < std::clamp(budget / 32, kShortestStride, kMostSlack)) return;
+  grown_since_look = 0;
+  const auto excess = [&] { return ResidentBytes() + coming - budget - budget / 8 - kUncounted; };
+  if (excess() <= 0) return;
+  const std::lock_guard lock(reclaim_mutex);
+  ReturnFreeMemory();
+  // Whatever else makes the process large, most of the budget stays usable.
+  const int64_t to_free = std::min(excess(), in_use + coming - budget / 3 * 2);
+  if (to_free > 0 && Reclaim(to_free)) ReturnFreeMemory();
 }
 
 // When nothing more can move to disk, the query that holds most has to go.
@@ -117,6 +142,7 @@ void ChargeMemory(size_t bytes) {
     self.released -= bytes;
   } else {
     self.Settle();
+    WatchResidentMemory(owed);
     if (!TryCharge(bytes)) ChargeUnderPressure(bytes);
   }
   if ((self.unsettled_by_owner += bytes) >= kStep) self.SettleWithOwner();

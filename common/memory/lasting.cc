@@ -2,8 +2,10 @@
 
 #include <malloc.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 #include <mutex>
 #include <new>
 #include <utility>
@@ -63,6 +65,12 @@ void ReturnFreeMemory() {
     mi_collect(/*force=*/true);
   }
   malloc_trim(0);
+}
+
+int64_t ResidentBytes() {
+  int64_t mapped = 0, resident = 0, from_files = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident >> from_files;
+  return (resident - from_files) * sysconf(_SC_PAGESIZE);
 }
 
 }  // namespace hearth

@@ -11,4 +11,7 @@ Buffer AllocateLasting(size_t bytes);
 // Gives the system back what the calling thread has freed and the allocators still hold.
 void ReturnFreeMemory();
 
+// What the process has in memory that no file backs, counted or not.
+int64_t ResidentBytes();
+
 }  // namespace hearth
