@@ -1,5 +1,6 @@
 #include "common/sources/files/staging.h"
 
+#include <filesystem>
 #include <map>
 
 #include "absl/random/random.h"
@@ -62,7 +63,16 @@ class StagingWriter : public PartitionWriter {
     size_t rows = 0;
   };
 
-  Status Run(const std::function<Status()>& work) const { return WhileWriting(Guarded(work), plan_.staging_folder); }
+  Status Run(const std::function<Status()>& work) const {
+    const Status status = WhileWriting(Guarded(work), plan_.staging_folder);
+    if (std::error_code error; HasClass(status, kWriteFailed) && IsLocalPath(plan_.staging_folder) &&
+                               !std::filesystem::exists(plan_.staging_folder, error)) {
+      return SqlError(kWriteFailed,
+                      "A worker does not see {}, which the master made. All nodes must share that folder.",
+                      plan_.staging_folder);
+    }
+    return status;
+  }
 
   Batch DataOf(const Batch& batch) const {
     Batch data{.rows = batch.rows};
