@@ -69,6 +69,10 @@ class Pod:
             flags.append(f"--volume={volumes[mount['name']]}:{mount['mountPath']}:{access}")
         self.id = hosts.start(flags, self.spec["command"] + self.spec.get("args", []))
 
+    def address(self):
+        (network,) = inspect(self.id)["NetworkSettings"]["Networks"].values()
+        return network["IPAddress"]
+
     def passes(self, probe):
         return succeeds(self.id, self.spec[probe]["exec"]["command"])
 
@@ -118,7 +122,7 @@ def test_a_setting_stays_one_line():
 def test_the_default_pods_run_queries_and_refuse_tables_that_they_cannot_share(hosts):
     master, _ = install(hosts, {"worker": {"resources": {"limits": {"cpu": 1}}}})  # Docker refuses cores that it lacks.
     assert sql_in(master.id, "SELECT count(DISTINCT id % 1000) n FROM range(1000000)") == ["n", "1000"]
-    with pytest.raises(RuntimeError, match="(?i)read-only"):
+    with pytest.raises(RuntimeError, match="All nodes must share that folder"):
         sql_in(master.id, "CREATE TABLE t AS SELECT 1 AS x")
     assert sql_in(master.id, "SHOW TABLES")[1:] == []
 
@@ -136,6 +140,9 @@ def test_custom_pods(hosts):
     assert [json.loads(line) for line in (log.stdout + log.stderr).splitlines()]
     assert sql_in(master.id, "SELECT sum(id) s FROM t") == ["s", "499500"]
 
+    # It comes back at another address: the one that the stopped worker has left free.
+    before = master.address()
     docker("restart", master.id)
+    assert master.address() != before
     wait_for(lambda: master.passes("readinessProbe"))
     assert sql_in(master.id, "SELECT sum(id) s FROM t") == ["s", "499500"]

@@ -67,11 +67,12 @@ def image_of(files: Mapping[Path, Path]) -> Iterator[str]:
             tar.add("/tmp", recursive=False)
             for inside, outside in files.items():
                 tar.add(outside, str(inside))
-        docker("import", archive.name, name)
+        docker("import", f"--change=LABEL made-from={name}", archive.name, name)
     try:
         yield name
     finally:
         docker("rmi", name)
+        docker("image", "prune", "--force", f"--filter=label=made-from={name}")  # The stages that were built on it.
 
 
 class Hosts(contextlib.ExitStack):

@@ -29,6 +29,7 @@ namespace {
 constexpr ErrorClass kBadSpillFolder{"INVALID_SPILL_FOLDER", "58030", ErrorKind::kExecution};
 
 constexpr absl::Duration kHeartbeatInterval = absl::Milliseconds(500);
+constexpr std::chrono::seconds kRedialInterval{4};
 constexpr absl::Duration kRegistrationInterval = absl::Milliseconds(100);
 constexpr absl::Duration kDrainInterval = absl::Milliseconds(50);
 constexpr int kMissedHeartbeatsThatEndADrain = 5;
@@ -266,7 +267,7 @@ class WorkerDaemon : public Worker {
     address_ = JoinHostPort(options_.advertised_host.empty() ? options_.host : options_.advertised_host,
                             options_.advertised_port ? options_.advertised_port : server_->port());
     LogInfo("Listening on ", address_, " with ", options_.cores, " cores and ", options_.memory_bytes >> 20, " MiB.");
-    master_ = proto::Master::NewStub(OpenChannel(options_.master, options_.security));
+    DialMaster();
     heartbeats_ = std::jthread([this] {
       do {
         KeepInTouch();
@@ -297,6 +298,11 @@ class WorkerDaemon : public Worker {
   }
 
  private:
+  void DialMaster() {
+    master_ = proto::Master::NewStub(OpenChannel(options_.master, options_.security));
+    dialled_ = std::chrono::steady_clock::now();
+  }
+
   StatusOr<proto::HeartbeatReply> SendHeartbeat(bool leaving) {
     proto::HeartbeatRequest request;
     *request.mutable_worker() = service_.Identity();
@@ -323,6 +329,10 @@ class WorkerDaemon : public Worker {
     const std::string problem = reply.ok() ? "" : DetailsOf(reply.status()).name;
     if (std::exchange(last_problem_, problem) != problem && !reply.ok()) LogWarning(FormatError(reply.status()));
     server_->SetReady(reply.ok() && !reply->forgotten());
+    // The master may be back at another address, and a channel looks a name up again only after up to two minutes.
+    if (HasClass(reply.status(), kPeerUnreachable) && std::chrono::steady_clock::now() - dialled_ > kRedialInterval) {
+      DialMaster();
+    }
     if (!reply.ok()) return;
     if (reply->forgotten()) {
       LogWarning("The master no longer knows this worker, which drops what it holds and registers again.");
@@ -338,6 +348,7 @@ class WorkerDaemon : public Worker {
   std::unique_ptr<RpcServer> server_;
   std::string address_;
   std::unique_ptr<proto::Master::Stub> master_;
+  std::chrono::steady_clock::time_point dialled_;
   bool registered_ = false;
   std::string last_problem_;
   absl::Duration heartbeat_interval_ = kHeartbeatInterval;
