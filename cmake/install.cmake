@@ -17,7 +17,7 @@ install(FILES ${HEARTH_TOOLCHAIN}/ssl/cacert.pem ${HEARTH_TOOLCHAIN}/ssl/openssl
 
 install(DIRECTORY examples deploy/systemd DESTINATION share/hearth)
 install(DIRECTORY docs DESTINATION share/doc/hearth)
-install(FILES README.md DESTINATION share/doc/hearth)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/hearth)
 
 list(TRANSFORM HEARTH_PROGRAMS PREPEND ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/ OUTPUT_VARIABLE built_programs)
 install(CODE "

@@ -14,16 +14,16 @@ ARG PACKAGE
 # The programs then need no newer glibc than this, whichever the build image has.
 ENV CONDA_OVERRIDE_GLIBC=2.34
 RUN if [ -z "$PACKAGE" ]; then rm -rf build && ./run package; fi \
- && mkdir -p /out/opt/hearth /out/data /out/etc/ssl/certs /state/warehouse /secrets \
+ && mkdir -p /out/opt/hearth /out/etc/ssl/certs /state/warehouse /secrets \
  && tar -xzf ${PACKAGE:-build/hearth-*.tar.gz} -C /out/opt/hearth --strip-components=1 --no-same-owner \
  && cp /out/opt/hearth/lib/hearth/ssl/cacert.pem /out/etc/ssl/certs/ca-certificates.crt
 
 FROM ${BASE_IMAGE}
-COPY --from=build /out /
+ENV PATH=/opt/hearth/bin:/usr/local/bin:/usr/bin:/bin HOME=/tmp
+WORKDIR /data
+USER 1000:1000
+CMD ["hearth", "--help"]
 # A new volume takes the owner of the folder that it covers.
 COPY --from=build --chown=1000:1000 /state /var/lib/hearth
 COPY --from=build --chown=1000:1000 /secrets /etc/hearth/secrets
-ENV PATH=/opt/hearth/bin:/usr/local/bin:/usr/bin:/bin HOME=/tmp
-USER 1000:1000
-WORKDIR /data
-CMD ["hearth", "--help"]
+COPY --from=build /out /
