@@ -5,9 +5,10 @@ import itertools
 import os
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pyarrow as pa
 from pyspark.sql import SparkSession
@@ -27,6 +28,7 @@ PARTS = 5  # The first is for warming up, and the last is compared with the seco
 @dataclass
 class Run:
     seconds: float
+    cpu_seconds: float = 0  # Of the daemons and the clients.
     latencies: list[float] = field(default_factory=list)  # Of the queries that ended in time.
     problems: list[str] = field(default_factory=list)
     samples: list[dict[str, float]] = field(default_factory=list)
@@ -42,6 +44,11 @@ def resources(processes: dict[str, int]) -> dict[str, float]:
         sample[f"{name}: threads"] = process_status(pid, "Threads")
         sample[f"{name}: open files"] = len(os.listdir(f"/proc/{pid}/fd"))
     return sample
+
+
+def cpu_seconds(pids: Iterable[int]) -> float:
+    fields = (Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split() for pid in pids)
+    return sum(int(stat[11]) + int(stat[12]) for stat in fields) / os.sysconf("SC_CLK_TCK")
 
 
 @dataclass
@@ -63,6 +70,8 @@ class Workload:
     def run(self, sessions: Sequence[SparkSession], seconds: float) -> Run:
         """Each session has a thread, which starts at another query and sends the next as soon as it has an answer."""
         run = Run(seconds)
+        pids = [os.getpid(), *self.processes.values()]
+        cpu_at_start = cpu_seconds(pids)
         end = time.perf_counter() + seconds
 
         def keep_asking(first: int, session: SparkSession) -> None:
@@ -78,6 +87,7 @@ class Workload:
             asking = [threads.submit(keep_asking, first, session) for first, session in enumerate(sessions)]
             while wait(asking, seconds / SAMPLES).not_done and time.perf_counter() < end:
                 run.samples.append(resources(self.processes))
+            run.cpu_seconds = cpu_seconds(pids) - cpu_at_start
         for thread in asking:
             thread.result()
         return run
@@ -118,9 +128,10 @@ def run(args: argparse.Namespace) -> bool:
             session.stop()
 
     runs = {"1 session, before": before, f"{SESSIONS} sessions": many, "1 session, after": after}
-    table = [["", "queries", "each second", "median ms", "slowest ms", "errors"]]
+    table = [["", "queries", "each second", "CPU ms each", "median ms", "slowest ms", "errors"]]
     for name, done in runs.items():
-        times = (f"{pick * 1000:.0f}" for pick in (statistics.median(done.latencies), max(done.latencies)))
+        seconds = done.cpu_seconds / len(done.latencies), statistics.median(done.latencies), max(done.latencies)
+        times = (f"{value * 1000:.0f}" for value in seconds)
         table.append([name, str(len(done.latencies)), f"{done.rate():.1f}", *times, str(len(done.problems))])
     print_table(table)
     flat = stays_flat(many.samples)

@@ -83,8 +83,9 @@ class Execution final : public ResponseSource {
   }
 
   void DescribeProgress(pb::ExecutePlanResponse& response) const override {
-    pb::ExecutePlanResponse::ExecutionProgress& progress = *response.mutable_execution_progress();
+    // A query that waits for its turn has no stage, and so nothing is sent.
     for (const StageProgress& stage : query_->Progress()) {
+      pb::ExecutePlanResponse::ExecutionProgress& progress = *response.mutable_execution_progress();
       auto& info = *progress.add_stages();
       info.set_stage_id(progress.stages_size() - 1);
       info.set_num_tasks(stage.steps);

@@ -32,7 +32,7 @@ StatusOr<Admission::Ticket> Admission::Enter(const QueryContext& context, const 
   most_running_ = std::max(static_cast<int>(fitting), kFewestRunning);
   const auto query = waiting_.emplace(waiting_.end(), session);
   AdmitWaiting();
-  while (query->started == absl::InfiniteFuture()) {
+  while (!query->started) {
     Status refusal = context.cancellation.Check();
     if (waiting_.size() > kMostWaiting && query == std::prev(waiting_.end())) {
       refusal =
@@ -50,21 +50,29 @@ StatusOr<Admission::Ticket> Admission::Enter(const QueryContext& context, const 
   return Ticket(nullptr, [this, query](void*) {
     const std::lock_guard held(mutex_);
     if (--running_in_[query->session] == 0) running_in_.erase(query->session);
+    AdvanceShare();
     running_.erase(query);
     AdmitWaiting();
   });
 }
 
-void Admission::AdmitWaiting() {
+// By the clock alone, queries would seem long just because many run, and so let in yet more.
+void Admission::AdvanceShare() {
   const absl::Time now = absl::Now();
+  share_ += std::max(now - share_as_of_, absl::ZeroDuration()) / std::max<int64_t>(running_.size(), 1);
+  share_as_of_ = now;
+}
+
+void Admission::AdmitWaiting() {
+  AdvanceShare();
   while (!waiting_.empty() && std::ssize(running_) < most_running_) {
-    const auto is_short = [&](const Query& query) { return query.started > now - kShort; };
+    const auto is_short = [&](const Query& query) { return *query.started > share_ - kShort; };
     if (std::ranges::count_if(running_, is_short) >= most_short_) return;
     const auto next =
         std::ranges::min_element(waiting_, {}, [&](const Query& query) { return RunningIn(query.session); });
     // The last quarter of the places is for sessions that have nothing running.
     if (RunningIn(next->session) > 0 && std::ssize(running_) >= most_running_ * 3 / 4) return;
-    next->started = now;
+    next->started = share_;
     next->admitted.notify_one();
     ++running_in_[next->session];
     running_.splice(running_.end(), waiting_, next);

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "absl/time/time.h"
 #include "master/engine/cluster.h"
@@ -17,7 +18,7 @@ class Admission {
  public:
   static constexpr size_t kMostWaiting = 1000;
   static constexpr int kMostRunning = 128;
-  // A query counts as long once it has run for this time.
+  // A query counts as long once it has had the cluster for this time, if all that run are taken to share it equally.
   static constexpr absl::Duration kShort = absl::Milliseconds(100);
 
   // The query counts as running until this is destroyed.
@@ -28,15 +29,18 @@ class Admission {
  private:
   struct Query {
     int64_t session = 0;
-    absl::Time started = absl::InfiniteFuture();
+    std::optional<absl::Duration> started;  // By `share_`.
     std::condition_variable admitted;
   };
 
   // These need the mutex.
+  void AdvanceShare();
   void AdmitWaiting();
   int RunningIn(int64_t session) const;
 
   std::mutex mutex_;
+  absl::Duration share_;  // What a query that had always been running would have had.
+  absl::Time share_as_of_;
   int most_short_ = 0;
   int most_running_ = 0;
   std::list<Query> waiting_;
