@@ -163,7 +163,8 @@ StatusOr<ExprPtr> BindStatistic(const std::string& statistic, const ExprPtr& col
       !(percent >= 0 && percent <= 100)) {
     return SqlError(kUnknownStatistic, "'{}' is not count, mean, stddev, min, max or a percentage.", statistic);
   }
-  return env.Call("percentile_approx", {number, MakeLiteral(TypeId::kDouble, Value::Real(percent / 100))});
+  const StatusOr<ExprPtr> ranked = column->type.Is(TypeId::kDecimal) ? env.Cast(column, TypeId::kDouble) : number;
+  return env.Call("percentile_approx", {ranked, MakeLiteral(TypeId::kDouble, Value::Real(percent / 100))});
 }
 
 }  // namespace

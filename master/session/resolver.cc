@@ -17,7 +17,7 @@ namespace {
 constexpr ErrorClass kRecursiveView{"RECURSIVE_VIEW", "42K0H", ErrorKind::kAnalysis};
 constexpr ErrorClass kViewsTooDeep{"VIEW_EXCEED_MAX_NESTED_DEPTH", "54K00", ErrorKind::kAnalysis};
 constexpr int kMaxViewDepth = 100;
-constexpr std::string_view kFileFormats[] = {"parquet", "orc", "csv", "json", "text"};
+constexpr std::string_view kFileFormats[] = {"parquet", "orc", "csv", "json", "xml", "text"};
 
 Status Recursive(const Table& view) {
   return SqlError(kRecursiveView, "The view {} would be defined in terms of itself.", view.QuotedName());

@@ -8,7 +8,6 @@
 #include "common/functions/text/values.h"
 
 namespace hearth {
-namespace {
 
 Status CheckXmlName(std::string_view name) {
   const auto may_start = [](unsigned char c) { return absl::ascii_isalpha(c) || c == '_' || c == ':' || c >= 0x80; };
@@ -16,8 +15,6 @@ Status CheckXmlName(std::string_view name) {
   if (!name.empty() && may_start(name[0]) && std::ranges::all_of(name, may_follow)) return OkStatus();
   return SqlError(kInvalidParameter, "XML cannot have an element or attribute named `{}`.", name);
 }
-
-}  // namespace
 
 XmlPrinter::XmlPrinter(Schema schema, XmlStyle style, const OptionReader& options)
     : schema_(std::move(schema)),

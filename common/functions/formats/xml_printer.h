@@ -35,4 +35,6 @@ class XmlPrinter {
   std::string indent_;
 };
 
+Status CheckXmlName(std::string_view name);
+
 }  // namespace hearth

@@ -9,6 +9,7 @@
 #include "common/sources/files/options.h"
 #include "common/sources/files/schemas.h"
 #include "common/sources/format.h"
+#include "common/sources/text/xml_format.h"
 
 namespace hearth {
 namespace {
@@ -74,10 +75,11 @@ const Format& FilesFormat() {
 StatusOr<const FileFormat*> FileFormatNamed(std::string_view name) {
   if (name == "parquet") return &ParquetFormat();
   if (name == "orc") return &OrcFormat();
+  if (name == "xml") return &XmlFormat();
   if (name == "csv") return &CsvFormat();
   if (name == "json") return &JsonFormat();
   if (name == "text") return &PlainTextFormat();
-  return SqlError(kNoSuchFormat, "There is no data source `{}`. Use parquet, orc, csv, json, text or jdbc.", name);
+  return SqlError(kNoSuchFormat, "There is no data source `{}`. Use parquet, orc, csv, json, xml, text or jdbc.", name);
 }
 
 std::vector<int64_t> ThinCutPoints(const FilePiece& piece, std::span<const int64_t> offsets) {

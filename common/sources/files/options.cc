@@ -16,7 +16,8 @@ constexpr std::string_view kKnownNames =
     "nanValue positiveInf negativeInf ignoreLeadingWhiteSpace ignoreTrailingWhiteSpace quoteAll escapeQuotes "
     "extension primitivesAsString prefersDecimal inferTimestamp allowComments allowUnquotedFieldNames "
     "allowSingleQuotes allowNumericLeadingZeros allowBackslashEscapingAnyCharacter allowUnquotedControlChars "
-    "allowNonNumericNumbers ignoreNullFields wholetext "
+    "allowNonNumericNumbers ignoreNullFields wholetext rowTag rootTag attributePrefix valueTag excludeAttribute "
+    "ignoreNamespace ignoreSurroundingSpaces arrayElementName indent "
     // These bound Spark's own effort, and mean nothing here.
     "samplingRatio maxColumns maxCharsPerColumn maxMalformedLogPerPartition inputBufferSize overwriteSchema";
 
