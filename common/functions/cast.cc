@@ -55,7 +55,7 @@ Status Overflows(const Row& row, ColumnBuilder& out) {
   return Reject(row, Target(row).Is(kDecimal) ? kNumericOutOfRange : kCastOverflow, "it overflows", out);
 }
 
-Status AppendInRange(const Row& row, std::optional<Int128> value, ColumnBuilder& out) {
+[[gnu::always_inline]] inline Status AppendInRange(const Row& row, std::optional<Int128> value, ColumnBuilder& out) {
   const Type& to = Target(row);
   if (value && !row.ansi() && to.IsIntegral() && !row.type(0).Is(kTimestamp)) value = WrapAround(*value, to);
   if (!value || !row.result_range().Contains({*value, *value})) return Overflows(row, out);
@@ -90,13 +90,13 @@ Status StringToIntegral(const Row& row, ColumnBuilder& out) {
     text = text.substr(0, point);
     if (text.empty() || text == "-" || text == "+") text = "0";
   }
-  const std::optional<int64_t> value = ParseInteger(text);
+  std::optional<int64_t> value = ParseInteger(text);
   return AppendParsed(row, value && row.result_range().Contains({*value, *value}) ? value : std::nullopt, out);
 }
 
 Status StringToDecimal(const Row& row, ColumnBuilder& out) {
   const std::string_view text = TrimBlanks(row.Text(0));
-  const std::optional<Int128> value = ParseDecimal(text, Target(row).precision(), Target(row).scale());
+  std::optional<Int128> value = ParseDecimal(text, Target(row).precision(), Target(row).scale());
   return value || DecimalShapeOf(text) ? AppendInRange(row, value, out) : Malformed(row, out);
 }
 
@@ -117,7 +117,7 @@ Status StringToOther(const Row& row, ColumnBuilder& out) {
     case kTimestampNtz:
       return AppendParsed(row, ParseTimestampNtz(text), out);
     case kCalendarInterval: {
-      const std::optional<ParsedInterval> interval = ParseIntervalWithUnits(text);
+      std::optional<ParsedInterval> interval = ParseIntervalWithUnits(text);
       interval ? out.AppendInteger(interval->value.Pack()) : out.AppendNull();
       return OkStatus();
     }
@@ -135,7 +135,7 @@ Decimal NumberOf(const Row& row) {
 }
 
 Status ExactToIntegral(const Row& row, ColumnBuilder& out) {
-  const Decimal value = NumberOf(row);
+  Decimal value = NumberOf(row);
   const Rounding rounding = row.type(0).Is(kTimestamp) ? Rounding::kFloor : Rounding::kDown;
   return AppendInRange(
       row, value.scale == 0 ? value.unscaled : DivideRounding(value.unscaled, TenTo(value.scale), rounding), out);
@@ -146,7 +146,7 @@ Status ExactToDecimal(const Row& row, ColumnBuilder& out) {
 }
 
 double ExactToReal(const Row& row) {
-  const Decimal value = NumberOf(row);
+  Decimal value = NumberOf(row);
   if (Target(row).Is(kDouble)) return DecimalToDouble(value);
   return value.scale == 0 ? static_cast<float>(value.unscaled) : static_cast<float>(DecimalToDouble(value));
 }
@@ -227,8 +227,8 @@ ColumnPtr CastAllReals(const ColumnPtr& reals, const Type& to) {
   if (!to.Is(kDecimal) || to.scale() > kLargestExactPower) return nullptr;
   return MapNumbers<double>(
       reals, [&to, power = static_cast<double>(TenTo(to.scale()))](double x) -> std::optional<int64_t> {
-        if (const std::optional<int64_t> nearest = ClearlyNearest(x, power)) return nearest;
-        const std::optional<Int128> exact = UnscaledOf(x, to);
+        if (std::optional<int64_t> nearest = ClearlyNearest(x, power)) return nearest;
+        std::optional<Int128> exact = UnscaledOf(x, to);
         return exact && *exact == static_cast<int64_t>(*exact) ? std::optional(static_cast<int64_t>(*exact))
                                                                : std::nullopt;
       });
@@ -359,7 +359,7 @@ std::optional<int64_t> ReadWordForTime(const Row& row) {
 }
 
 Status ConstantToTime(const Row& row, ColumnBuilder& out) {
-  const std::optional<int64_t> time = ReadWordForTime(row);
+  std::optional<int64_t> time = ReadWordForTime(row);
   return time ? AppendParsed(row, time, out) : StringToOther(row, out);
 }
 

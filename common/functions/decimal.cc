@@ -119,7 +119,7 @@ std::optional<Int128> DivideDecimals(Decimal a, Decimal b, int scale, Rounding r
   }
   if (shift > Type::kMaxPrecision) {
     // If this overflows, the dividend has over 76 digits, and so the quotient has over 38.
-    const std::optional<Int128> scaled = Rescale({a.unscaled, 0}, shift - Type::kMaxPrecision);
+    std::optional<Int128> scaled = Rescale({a.unscaled, 0}, shift - Type::kMaxPrecision);
     if (!scaled) return std::nullopt;
     a.unscaled = *scaled;
     shift = Type::kMaxPrecision;

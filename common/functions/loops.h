@@ -37,7 +37,7 @@ ColumnPtr ColumnOf(size_t rows, const Buffer& nulls, At at) {
 #pragma GCC ivdep
   for (size_t row = 0; row < rows; ++row) {
     if constexpr (kIsOptional<Given>) {
-      const Given result = at(row);
+      Given result = at(row);  // GCC would keep a const struct in memory, which takes ten times as long.
       if (!result && !(nulls && nulls.data()[row])) [[unlikely]]
         return nullptr;
       out[row] = result.value_or(0);

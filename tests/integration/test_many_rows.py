@@ -35,9 +35,18 @@ EXPRESSIONS = [
     "abs(big) - n",
     "round(d, 1)",
     "floor(d)",
+    "round(n, -2)",
+    ("array(n, g, 7)", "[n, g, 7]"),
+    ("base64(CAST(left(s, 9) AS BINARY))", "base64(encode(left(s, 9)))"),
+    ("unbase64(base64(CAST(repeat(s, 9) AS BINARY)))", "encode(repeat(s, 9))"),
+    ("url_encode(s)", "replace(url_encode(s), '%20', '+')"),
+    (
+        "percentile(n, 0.3) OVER (ORDER BY id ROWS BETWEEN 90 PRECEDING AND 2 PRECEDING)",
+        "quantile_cont(n, 0.3) OVER (ORDER BY id ROWS BETWEEN 90 PRECEDING AND 2 PRECEDING)",
+    ),
     "round(x, 2)",
     "ceil(x)",
-    ("bround(d, 2)", "round_even(d, 2)::DECIMAL(12, 2)"),
+    ("bround(d, 2)", "if(abs(d * 1000) % 20 = 5, trunc(d, 2), round(d, 2))"),
     ("CAST(d AS INT)", "trunc(d)::INT"),
     "CAST(x AS DECIMAL(12, 3))",
     "CAST(n AS STRING)",
@@ -97,6 +106,10 @@ EXPRESSIONS = [
 MANY = "(SELECT t.*, r.id AS copy FROM t, range(80) r(id)) m"
 QUERIES = [
     "SELECT g, min(word), max(word), min(x), max(x), min(big), max(s) FROM t GROUP BY g ORDER BY g NULLS FIRST",
+    (
+        "SELECT g, max(struct(id % 9 AS k, -id AS i)).i, min(big * 1.5) FROM t GROUP BY g ORDER BY g NULLS FIRST",
+        "SELECT g, max({'k': id % 9, 'i': -id}).i, min(big * 1.5) FROM t GROUP BY g ORDER BY g NULLS FIRST",
+    ),
     "SELECT g, max_by(id, x + id / 1e9), median(x), median(big) FROM t GROUP BY g ORDER BY g NULLS FIRST",
     f"SELECT g % 2 AS k, median(n), median(x + copy), percentile_cont(0.1) WITHIN GROUP (ORDER BY x DESC) FROM {MANY} "
     "GROUP BY 1 ORDER BY k NULLS FIRST",
@@ -111,6 +124,10 @@ QUERIES = [
     f"SELECT s, id, copy FROM {MANY} ORDER BY s DESC NULLS LAST, id, copy LIMIT 500 OFFSET 200000",
     "SELECT id, s FROM t ORDER BY x DESC NULLS LAST, id LIMIT 30",
     "SELECT id, s FROM t ORDER BY n NULLS FIRST, id LIMIT 1000",
+    "SELECT id, s FROM t ORDER BY g % 3 NULLS FIRST, n DESC NULLS FIRST, x NULLS LAST, id LIMIT 300",
+    "SELECT id, s FROM t ORDER BY g DESC NULLS LAST, n NULLS LAST, id LIMIT 130",
+    "SELECT id, s, a FROM t ORDER BY word DESC NULLS LAST, id LIMIT 200",
+    "SELECT id, s FROM t WHERE g > 0 ORDER BY 1000 % g DESC, id LIMIT 20",
     "SELECT id, s FROM t WHERE s LIKE '%éé%' ORDER BY ts NULLS LAST, id LIMIT 500",
     "SELECT id, s FROM t WHERE s LIKE '%none%' ORDER BY ts, id LIMIT 5",
     (

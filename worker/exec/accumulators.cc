@@ -6,6 +6,8 @@
 #include "common/column/ordered.h"
 #include "common/column/reshape.h"
 #include "common/column/selection.h"
+#include "common/functions/lists.h"
+#include "common/functions/text/ascii.h"
 #include "common/simd/kernels.h"
 #include "worker/exec/order.h"
 
@@ -26,7 +28,14 @@ struct RealValues {
 struct TextValues {
   using State = std::string;
   static std::string_view Read(const Column& column, size_t row) { return column.TextAt(row); }
-  static bool Less(std::string_view a, std::string_view b) { return a < b; }
+  // The first words mostly decide, and sooner than a call of memcmp.
+  static bool Less(std::string_view a, std::string_view b) {
+    for (size_t at = 0; at <= 8 && at + 8 <= std::min(a.size(), b.size()); at += 8) {
+      const uint64_t x = LoadWord(a.data() + at), y = LoadWord(b.data() + at);
+      if (x != y) return std::byteswap(x) < std::byteswap(y);
+    }
+    return !a.empty() && !b.empty() && a[0] != b[0] ? static_cast<uint8_t>(a[0]) < static_cast<uint8_t>(b[0]) : a < b;
+  }
   static void Append(std::string_view value, ColumnBuilder& out) { out.AppendText(value); }
 };
 struct AnyValues {
@@ -59,7 +68,8 @@ class Extreme : public Accumulator {
       int64_t* top = scores_.data();
       for (size_t i = 0; i < groups.size(); ++i) {
         const int64_t score = UnlessNull(in, nulls, i);
-        if (kMax ? score <= top[groups[i]] : score >= top[groups[i]]) continue;
+        if (kMax ? score < top[groups[i]] : score > top[groups[i]]) continue;
+        if (score == top[groups[i]] && (!kScoresMayTie || (nulls && nulls[i]))) continue;
         top[groups[i]] = score;
         Offer(groups[i], Values::Read(*column, i));
       }
@@ -88,6 +98,7 @@ class Extreme : public Accumulator {
  private:
   using State = Values::State;
   static constexpr bool kIsInteger = std::is_same_v<State, int64_t>;
+  static constexpr bool kScoresMayTie = std::is_same_v<State, Value>;  // For values that differ.
   static constexpr int64_t kWorst = kMax ? INT64_MIN : INT64_MAX;
   static State Worst() {
     if constexpr (kIsInteger) return kWorst;
@@ -118,8 +129,14 @@ class Extreme : public Accumulator {
     }
   }
 
-  // Integers in the order of the values, none of them kWorst, where those come cheaply and few rows set a record.
+  // Integers in the order of the values, where those come cheaply and few rows set a record.
   ColumnPtr ScoresOf(const ColumnPtr& column) {
+    if (kScoresMayTie) {
+      const bool has_fields = column->storage == Storage::kStruct && !column->flat().children.empty();
+      const ColumnPtr leading = has_fields ? FieldOf(column, 0) : column;
+      const bool scores = HasOrderedIntegers(*leading) && !(has_fields && leading->may_have_nulls());
+      return scores ? OrderedIntegers(leading) : nullptr;
+    }
     constexpr size_t kRowsForEach = 8;
     rows_seen_ += column->size;
     if (rows_seen_ < kRowsForEach * best_.size()) return nullptr;
@@ -142,7 +159,7 @@ class Extreme : public Accumulator {
   }
 
   template <typename T>
-  void Offer(RowIndex group, const T& value) {
+  [[gnu::always_inline]] void Offer(RowIndex group, const T& value) {
     State& best = best_[group];
     if constexpr (kIsInteger) {
       best = kMax ? std::max(best, value) : std::min(best, value);

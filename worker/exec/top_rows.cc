@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "common/column/reshape.h"
 #include "common/column/selection.h"
 #include "common/expr/predicates.h"
@@ -55,29 +56,72 @@ class TopRowsFilter : public Operator {
   PerLane<Best> lanes_;
 };
 
-// The column of a cache that `key` passes on, if only a repeatable filter and projections lie between them.
-std::optional<Attribute> CachedColumnOf(const Expr& key, const PlanPtr& plan) {
-  const auto is_repeatable = [](const ExprPtr& expr) { return IsDeterministic(*expr); };
-  if (!key.is_column() || !std::ranges::all_of(ExprsOf(*plan), is_repeatable)) return std::nullopt;
-  if (plan->As<CacheScan>()) return *std::ranges::find(plan->output, key.column, &Attribute::id);
-  if (plan->As<Filter>()) return plan->input()->As<CacheScan>() ? CachedColumnOf(key, plan->input()) : std::nullopt;
-  if (!plan->As<Project>()) return std::nullopt;
-  const auto id_of = [](const NamedExpr& column) { return column.attribute.id; };
-  return CachedColumnOf(*std::ranges::find(plan->As<Project>()->columns, key.column, id_of)->expr, plan->input());
+bool IsNumber(const Type& type) { return type.storage() < Storage::kText; }
+
+// `expr` over a cache's own columns. Null unless only a repeatable filter and projections lie between them.
+ExprPtr OverCache(const ExprPtr& expr, const PlanPtr& plan) {
+  const auto is_repeatable = [](const ExprPtr& part) { return IsDeterministic(*part); };
+  if (!is_repeatable(expr) || !std::ranges::all_of(ExprsOf(*plan), is_repeatable)) return nullptr;
+  if (plan->As<CacheScan>() || (plan->As<Filter>() && plan->input()->As<CacheScan>())) return expr;
+  // Writing computed columns out within each other could make the expression grow without end.
+  if (!plan->As<Project>() || plan->input()->As<Project>()) return nullptr;
+  const auto written_out = [&](const ExprPtr& part) {
+    for (const NamedExpr& column : plan->As<Project>()->columns) {
+      if (part->is_column() && part->column == column.attribute.id) return column.expr;
+    }
+    return part;
+  };
+  return OverCache(Transform(expr, written_out), plan->input());
 }
 
-// True at least for the rows of `column` that have one of the `best` values, which are in order.
-ExprPtr AmongBest(const SortKey& key, const Attribute& column, const Column& best, bool exactly) {
-  const ExprPtr value = MakeColumnRef(column);
-  Exprs members{value};
-  for (size_t row = 0; row < best.size; ++row) {
-    if (!best.IsNull(row)) members.push_back(MakeLiteral(column.type, best.ValueAt(row)));
+// The first keys, as far as they cost little to compute twice, over the cache's columns.
+std::vector<SortKey> CheapKeys(const Sort& sort, const PlanPtr& input) {
+  constexpr size_t kMostKeys = 4;
+  std::vector<SortKey> keys;
+  for (SortKey key : sort.keys) {
+    key.expr = keys.size() < kMostKeys ? OverCache(key.expr, input) : nullptr;
+    if (!key.expr) break;
+    const bool is_first_text = keys.empty() && key.expr->is_column() && key.expr->type.storage() == Storage::kText;
+    if (!is_first_text && AnyNode(*key.expr, [](const Expr& part) { return !IsNumber(part.type); })) break;
+    keys.push_back(std::move(key));
   }
-  ExprPtr is_null = MakePredicate("isnull", {value});
-  if (members.size() == 1) return is_null;
-  Exprs terms{MakePredicate(key.descending ? ">=" : "<=", {value, members.back()})};
-  if (exactly) terms.push_back(MakePredicate("in", members));
-  return members.size() > best.size ? MakeAnd(terms) : MakePredicate("or", {is_null, MakeAnd(terms)});
+  return keys;
+}
+
+// Whether the keys come no later than the last row of `best`.
+ExprPtr NoLaterThan(std::span<const SortKey> keys, std::span<const ColumnPtr> best) {
+  const SortKey& key = keys[0];
+  const Value worst = best[0]->ValueAt(best[0]->size - 1);
+  const auto is = [&](std::string comparison) {
+    return MakePredicate(std::move(comparison), {key.expr, MakeLiteral(key.expr->type, worst)});
+  };
+  const ExprPtr is_null = MakePredicate("isnull", {key.expr});
+  const bool is_last = keys.size() == 1;
+  Exprs cases;
+  if (!worst.is_null()) cases.push_back(is(absl::StrCat(key.descending ? ">" : "<", is_last ? "=" : "")));
+  if (!worst.is_null() && key.nulls_first) cases.push_back(is_null);
+  if (worst.is_null() && !key.nulls_first) cases.push_back(MakePredicate("isnotnull", {key.expr}));
+  if (!is_last) {
+    cases.push_back(MakeAnd({worst.is_null() ? is_null : is("="), NoLaterThan(keys.subspan(1), best.subspan(1))}));
+  } else if (worst.is_null()) {
+    cases.push_back(is_null);
+  }
+  return cases.size() == 1 ? cases[0] : MakePredicate("or", std::move(cases));
+}
+
+// True at least for the rows whose keys are among `best`, which are in order. Simple terms let the scan skip batches.
+ExprPtr AmongBest(std::vector<SortKey> keys, const Batch& best, bool exactly) {
+  const Column& first = *best.columns[0];
+  Exprs members{keys[0].expr};
+  for (size_t row = 0; row < best.rows; ++row) {
+    if (!first.IsNull(row)) members.push_back(MakeLiteral(keys[0].expr->type, first.ValueAt(row)));
+  }
+  const bool has_nulls = members.size() <= best.rows;
+  if (!has_nulls) keys[0].nulls_first = false;
+  Exprs terms{NoLaterThan(std::span(keys).first(1), best.columns)};
+  if (exactly && !has_nulls) terms.push_back(MakePredicate("in", std::move(members)));
+  if (keys.size() > 1) terms.push_back(NoLaterThan(keys, best.columns));
+  return MakeAnd(std::move(terms));
 }
 
 // Every node is new, so that the rows are not counted twice.
@@ -85,7 +129,7 @@ PlanPtr Restricted(const PlanPtr& plan, const std::function<ExprPtr(bool has_fil
   if (plan->As<Project>()) return MakePlan(plan->node, {Restricted(plan->input(), condition)});
   const Filter* filter = plan->As<Filter>();
   const ExprPtr added = condition(filter != nullptr);
-  return MakePlan(Filter{filter ? MakeAnd({added, filter->condition}) : added},
+  return MakePlan(Filter{filter ? MakeAnd({filter->condition, added}) : added},
                   {MakePlan((filter ? plan->input() : plan)->node)});
 }
 
@@ -94,22 +138,25 @@ PlanPtr Restricted(const PlanPtr& plan, const std::function<ExprPtr(bool has_fil
 StatusOr<PlanPtr> WithCutoff(Execution& execution, const Sort& sort, const PlanPtr& input, const Attributes& wanted) {
   constexpr int64_t kMostRows = 4096;
   constexpr size_t kMostCheapColumns = 4;
-  const auto is_number = [](const Attribute& column) { return column.type.storage() < Storage::kText; };
-  if (!sort.global || !sort.limit || *sort.limit > kMostRows || sort.keys.empty()) return input;
-  if (wanted.size() <= kMostCheapColumns && std::ranges::all_of(wanted, is_number)) return input;
-  const std::optional<Attribute> column = CachedColumnOf(*sort.keys[0].expr, input);
-  if (!column || !is_number(*column)) return input;
+  if (!sort.global || !sort.limit || *sort.limit > kMostRows) return input;
+  const Sort by_cheap{CheapKeys(sort, input), true, sort.limit};
+  Exprs exprs;
+  for (size_t i = 0; i < by_cheap.keys.size(); ++i) exprs.push_back(sort.keys[i].expr);
+  size_t saved = 0;
+  for (const Attribute& column : wanted) {
+    const bool is_key = std::ranges::any_of(exprs, [&](const ExprPtr& key) { return SameValuesAs(*key) == column.id; });
+    if (!is_key) saved += IsNumber(column.type) ? 1 : kMostCheapColumns + 1;
+  }
+  if (exprs.empty() || saved <= kMostCheapColumns * (IsNumber(exprs[0]->type) ? 1 : 2)) return input;
 
-  const Sort by_first{{sort.keys[0]}, true, sort.limit};
-  HEARTH_ASSIGN_OR_RETURN(Pipeline keys, execution.StartComputing(input, {sort.keys[0].expr}));
-  AppendTopRowsFilter(execution, by_first, keys);
+  HEARTH_ASSIGN_OR_RETURN(Pipeline keys, execution.StartComputing(input, exprs));
+  AppendTopRowsFilter(execution, by_cheap, keys);
   HEARTH_ASSIGN_OR_RETURN(const HeldBatches held, execution.Collect(keys));
   if (RowsIn(held) == 0) return Restricted(input, [](bool) { return MakeBoolean(false); });
   HEARTH_ASSIGN_OR_RETURN(const Batch candidates, LoadAsOne(held));
-  const Batch best = Take(candidates, SortedRows(by_first.keys, candidates.columns, candidates.rows, *sort.limit));
+  const Batch best = Take(candidates, SortedRows(by_cheap.keys, candidates.columns, candidates.rows, *sort.limit));
   // The few rows that pass a filter may lie far apart, and it should not run again on all that lie between them.
-  return Restricted(input,
-                    [&](bool has_filter) { return AmongBest(sort.keys[0], *column, *best.columns[0], has_filter); });
+  return Restricted(input, [&](bool has_filter) { return AmongBest(by_cheap.keys, best, has_filter); });
 }
 
 void AppendTopRowsFilter(const Execution& execution, const Sort& sort, Pipeline& pipeline) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "common/column/compare.h"
@@ -6,6 +7,7 @@
 #include "common/column/reshape.h"
 #include "common/column/selection.h"
 #include "worker/exec/accumulators.h"
+#include "worker/exec/order.h"
 #include "worker/exec/thread_pool.h"
 #include "worker/exec/window_functions.h"
 
@@ -179,6 +181,56 @@ StatusOr<ColumnPtr> MergeAroundPivots(const Expr& call, const WindowInputs& inpu
   return results->Finish(0, rows);
 }
 
+// Whether it is one percentile of plain numbers, in ascending order and without weights.
+bool IsPlainPercentile(const Expr& call, const WindowInputs& inputs) {
+  if (call.name != "median" && !call.name.starts_with("percentile")) return false;
+  const Expr& weight = *call.args[2];
+  return !call.type.IsNested() && weight.is_literal() && weight.value.integer() == 1 &&
+         call.args[3]->value.integer() == 0 && HasOrderedIntegers(*inputs.args[0]);
+}
+
+// A percentile depends only on the two values around it, and on how many lie on each side. A Fenwick tree over the
+// values' places in their order finds those, and the accumulator gets them as two rows with weights.
+StatusOr<ColumnPtr> SlidePercentile(const Expr& call, const WindowInputs& inputs, const Frames& frames,
+                                    const uint8_t* counts, const EvalContext& context) {
+  const size_t rows = frames.begin.size(), slots = std::bit_ceil(rows + 1);
+  const SortKey ascending;
+  const Array<RowIndex> order = SortedRows({&ascending, 1}, inputs.args, rows);
+  Array<RowIndex> places(rows), tree(slots, 0), picked, groups;
+  for (size_t i = 0; i < rows; ++i) places[order[i]] = i;
+  size_t count = 0;
+  const auto change = [&](size_t row, int step) {
+    for (size_t at = places[row] + 1; at < slots; at += at & -at) tree[at] += step;
+    count += step;
+  };
+  const auto row_with_rank = [&](RowIndex rank) {
+    size_t place = 0;
+    for (size_t step = slots / 2; step > 0; step /= 2) {
+      const RowIndex skipped = tree[place + step], skips = skipped <= rank;
+      rank -= skipped * skips;
+      place += step * skips;
+    }
+    return order[place];
+  };
+  Array<int64_t> weights;
+  const auto pick = [&, fraction = call.args[1]->value.real()](size_t row) {
+    const size_t below = count == 0 ? 0 : static_cast<size_t>(fraction * static_cast<double>(count - 1)) + 1;
+    for (const auto& [rank, weight] : {std::pair(below - 1, below), std::pair(below, count - below)}) {
+      if (weight == 0) continue;
+      picked.Push(row_with_rank(rank));
+      weights.Push(static_cast<int64_t>(weight));
+      groups.Push(row);
+    }
+  };
+  Slide(frames, counts, [&](size_t row) { change(row, 1); }, [&](size_t row) { change(row, -1); }, pick);
+  Columns args = Take(Batch{inputs.args}, picked).columns;
+  args[2] = MakeNarrowIntegers(picked.size(), sizeof(int64_t), weights.Release());
+  HEARTH_ASSIGN_OR_RETURN(const auto accumulator, MakeAccumulator(call, context));
+  accumulator->Resize(rows);
+  HEARTH_RETURN_IF_ERROR(accumulator->Update(args, groups));
+  return accumulator->Finish(0, rows);
+}
+
 // Any aggregate. Equal frames are computed once, and a long frame that only grew goes on from the one before.
 StatusOr<ColumnPtr> Accumulate(const Expr& call, const WindowInputs& inputs, const Frames& frames,
                                const EvalContext& context) {
@@ -243,6 +295,8 @@ StatusOr<ColumnPtr> AggregateFrames(const Expr& call, const WindowInputs& inputs
   if (call.name == "count") return MakeNarrowIntegers(rows, sizeof(int64_t), CountFrames(frames, counts).Release());
   if (call.name == "min" || call.name == "max") return SlideExtreme(inputs.args[0], call.name == "max", frames, counts);
   if (HasSmallState(call) && OverlapMuch(frames)) return MergeAroundPivots(call, inputs, frames, counted, context);
+  if (IsPlainPercentile(call, inputs) && OverlapMuch(frames))
+    return SlidePercentile(call, inputs, frames, counts, context);
   if (call.name != "sum") return Accumulate(call, inputs, frames, context);
   if (call.type.IsReal()) return SumReals(*inputs.args[0], frames, counts);
   if (ColumnPtr sums = SumNarrow(call.type, inputs.args[0], frames, counts)) return sums;

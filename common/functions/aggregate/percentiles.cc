@@ -65,6 +65,7 @@ class Percentiles final : public Tally {
   struct Picks {
     Array<double> ranks;
     Array<int64_t> below, above;
+    Array<double> totals;  // Scratch.
   };
 
   double RankOf(double fraction, double total) const {
@@ -92,7 +93,8 @@ class Percentiles final : public Tally {
 
   void PickFromCounted(std::span<Counted> distinct, Picks& picks) const {
     if (descending_) std::ranges::reverse(distinct);
-    Array<double> totals(distinct.size());
+    Array<double>& totals = picks.totals;
+    totals.Resize(distinct.size());
     double total = 0;
     for (size_t i = 0; i < distinct.size(); ++i) totals[i] = total += static_cast<double>(distinct[i].count);
     const auto key_at = [&](double rank) {

@@ -10,6 +10,7 @@
 #include "common/column/reshape.h"
 #include "common/column/selection.h"
 #include "common/expr/predicates.h"
+#include "common/functions/text/ascii.h"
 
 namespace hearth {
 namespace {
@@ -37,6 +38,34 @@ void MoveItems(Log& source, const Array<RowIndex>& targets, const int64_t* new_k
   source.groups.Resize(kept);
   source.items.Resize(kept);
   if (kept == 0) source = {};
+}
+
+// Rows are sorted by a few bytes, as integers, and by the next few only where those tie.
+void SortDistinct(const Column& text, std::span<uint64_t> entries, int row_bits, size_t done) {
+  constexpr size_t kFewRows = 8, kDeepest = 128;
+  const uint64_t row_mask = (uint64_t{1} << row_bits) - 1;
+  const auto text_of = [&](uint64_t entry) { return text.FlatTextAt(entry & row_mask); };
+  if (entries.size() <= kFewRows || done > kDeepest) return void(std::ranges::sort(entries, {}, text_of));
+  for (uint64_t& entry : entries) {
+    const std::string_view rest = text_of(entry).substr(std::min(done, text_of(entry).size()));
+    const uint64_t word = LoadWord(rest.data()) & (rest.size() < 8 ? (uint64_t{1} << 8 * rest.size()) - 1 : UINT64_MAX);
+    entry = (std::byteswap(word) & ~row_mask) | (entry & row_mask);
+  }
+  hwy::VQSort(entries.data(), entries.size(), hwy::SortAscending());
+  for (size_t begin = 0, end; begin < entries.size(); begin = end) {
+    for (end = begin + 1; end < entries.size() && (entries[end] ^ entries[begin]) <= row_mask;) ++end;
+    if (end - begin > 1) SortDistinct(text, entries.subspan(begin, end - begin), row_bits, done + (64 - row_bits) / 8);
+  }
+}
+
+Array<RowIndex> OrderOfDistinct(const Column& text) {
+  const int row_bits = std::bit_width(text.size);
+  Array<uint64_t> entries(text.size);
+  std::iota(entries.begin(), entries.end(), 0);
+  SortDistinct(text, entries, row_bits, 0);
+  Array<RowIndex> order(text.size);
+  for (size_t i = 0; i < text.size; ++i) order[i] = entries[i] & ((uint64_t{1} << row_bits) - 1);
+  return order;
 }
 
 }  // namespace
@@ -164,9 +193,7 @@ const Tally::Groups& Tally::InOrder() const {
   return in_order_.Get([this] {
     if (!interns_) return SortByGroup(nullptr);
     const ColumnPtr text = table_.ToColumn();
-    Array<RowIndex> order(text->size);
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, {}, [&](RowIndex id) { return text->FlatTextAt(id); });
+    const Array<RowIndex> order = OrderOfDistinct(*text);
     Array<int64_t> ranks(order.size());
     for (size_t i = 0; i < order.size(); ++i) ranks[order[i]] = static_cast<int64_t>(i);
     Groups groups = SortByGroup(ranks.data());
@@ -204,9 +231,13 @@ void Tally::Groups::Distinct(size_t group, Array<int64_t>& scratch, Array<Counte
   out.Clear();
   const int64_t* next = scratch.begin();
   if (!counted.Of(group).empty()) {
-    Array<Counted> others;
-    others.Append(counted.Of(group).data(), counted.Of(group).size());
-    if (!std::ranges::is_sorted(others, {}, &Counted::key)) std::ranges::stable_sort(others, {}, &Counted::key);
+    std::span<const Counted> others = counted.Of(group);
+    Array<Counted> sorted;
+    if (!std::ranges::is_sorted(others, {}, &Counted::key)) {
+      sorted.Append(others.data(), others.size());
+      std::ranges::stable_sort(sorted, {}, &Counted::key);
+      others = sorted;
+    }
     for (const Counted& other : others) {
       for (; next != scratch.end() && *next < other.key; ++next) offer({*next, 1});
       offer(other);

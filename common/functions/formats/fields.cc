@@ -51,7 +51,7 @@ constexpr std::array<int64_t, kLongDigits + 1> kPowersOfTen = [] {
 }();
 
 // Exactly yyyy-MM-dd.
-std::optional<int32_t> ParseIsoDate(std::string_view text) {
+[[gnu::always_inline]] inline std::optional<int32_t> ParseIsoDate(std::string_view text) {
   if (text.size() != kIsoDateLength || text[4] != '-' || text[7] != '-') return std::nullopt;
   bool digits = true;
   const auto pair = [&](size_t i) {
@@ -86,7 +86,7 @@ std::optional<double> ParseSpecialReal(std::string_view text, const FieldSpellin
 }
 
 std::optional<double> ParseReal(std::string_view text, bool single, const FieldSpelling& spelling) {
-  if (const std::optional<double> special = ParseSpecialReal(text, spelling)) return special;
+  if (std::optional<double> special = ParseSpecialReal(text, spelling)) return special;
   return single ? std::optional<double>(ParseFloat(TrimBlanks(text))) : ParseDouble(TrimBlanks(text));
 }
 
@@ -102,7 +102,7 @@ std::optional<TypeId> GuessNumber(std::string_view text, const FieldSpelling& sp
   }
   digits = whole;
   if (whole < 10) return TypeId::kInt;
-  const std::optional<int64_t> value = ParseInteger(text);
+  std::optional<int64_t> value = ParseInteger(text);
   if (!value) return whole <= Type::kMaxPrecision ? TypeId::kDecimal : TypeId::kString;
   return *value == static_cast<int32_t>(*value) ? TypeId::kInt : TypeId::kLong;
 }
@@ -129,12 +129,12 @@ const DatePattern& IsoPattern(bool zoned, bool micros) {
 
 FieldSpelling FieldSpelling::From(OptionReader& options, const EvalContext& context, bool for_parsing) {
   const auto pattern = [&](std::string_view name) -> std::optional<DatePattern> {
-    const std::optional<std::string> text = options.Find(name);
+    std::optional<std::string> text = options.Find(name);
     const bool simple = context.Has(Switch::kSimpleDateFormat) && name != "timestampNTZFormat";
     const auto rules = simple ? DatePattern::Rules::kSimpleWithFractions : DatePattern::Rules::kCurrent;
     return text ? std::optional(options.Take(DatePattern::Compile(*text, for_parsing, rules))) : std::nullopt;
   };
-  const std::optional<std::string> zone = options.Find("timeZone");
+  std::optional<std::string> zone = options.Find("timeZone");
   return {.zone = zone ? options.Take(ParseTimeZone(*zone)) : context.time_zone,
           .date = pattern("dateFormat"),
           .timestamp = pattern("timestampFormat"),
@@ -148,13 +148,13 @@ FieldSpelling FieldSpelling::From(OptionReader& options, const EvalContext& cont
 bool FieldParser::AppendParsed(std::string_view text, ColumnBuilder& out) const {
   std::optional<Int128> integer;
   if (type_.IsNumeric()) {
-    const std::optional<PlainNumber> plain = ParsePlainNumber(text);
+    std::optional<PlainNumber> plain = ParsePlainNumber(text);
     const int scale = plain ? std::max(plain->scale, 0) : 0;
     if (type_.IsReal()) {
       // Both operands are exact, so the quotient is rounded correctly.
       const bool exact = plain && plain->unscaled != 0 && text.size() <= kDoubleDigits && type_.Is(TypeId::kDouble);
-      const std::optional<double> real = exact ? static_cast<double>(plain->unscaled) / kPowersOfTen[scale]
-                                               : ParseReal(text, type_.Is(TypeId::kFloat), *spelling_);
+      std::optional<double> real = exact ? static_cast<double>(plain->unscaled) / kPowersOfTen[scale]
+                                         : ParseReal(text, type_.Is(TypeId::kFloat), *spelling_);
       if (real) out.AppendReal(*real);
       return real.has_value();
     }
@@ -201,7 +201,7 @@ void TypeGuess::Observe(std::string_view text, const FieldSpelling& spelling) {
   if (id_ == TypeId::kDate && !spelling.date && ParseIsoDate(text)) return;
   text = TrimBlanks(text);
   TypeGuess seen;
-  const std::optional<TypeId> number = GuessNumber(text, spelling, seen.digits_);
+  std::optional<TypeId> number = GuessNumber(text, spelling, seen.digits_);
   seen.id_ = number ? *number : GuessWord(text, spelling);
   // With a pattern of its own, a column of timestamps could not be read if it also held dates.
   const bool patterned = spelling.date || spelling.timestamp;

@@ -35,7 +35,8 @@ bool JsonConverter::Append(JsonValue value, ColumnBuilder& out, std::optional<Mi
 
 void JsonConverter::AppendFields(std::optional<JsonValue> object, const std::function<ColumnBuilder&(size_t)>& builder,
                                  std::optional<Mismatch>& mismatch) {
-  members_.assign(children_.size(), std::nullopt);
+  members_.resize(children_.size());
+  for (std::optional<JsonValue>& member : members_) member.reset();
   size_t expected = 0;
   const auto note = [&](std::string_view name, JsonValue member) {
     // Members mostly come in the same order in each record.
@@ -44,7 +45,7 @@ void JsonConverter::AppendFields(std::optional<JsonValue> object, const std::fun
       if (found == positions_.end()) return;
       expected = found->second;
     }
-    members_[expected++] = member;
+    members_[expected++].emplace(member);
   };
   if (object) object->ForEachMember(note);
   for (size_t i = 0; i < children_.size(); ++i) {
@@ -56,7 +57,7 @@ void JsonConverter::AppendFields(std::optional<JsonValue> object, const std::fun
   }
 }
 
-bool JsonConverter::AppendScalar(JsonValue value, ColumnBuilder& out) {
+[[gnu::always_inline]] inline bool JsonConverter::AppendScalar(JsonValue value, ColumnBuilder& out) {
   const Type& type = field_.type;
   const std::string_view text = value.Text(scratch_);
   if (type.Is(TypeId::kString)) return parser_.Append(text, out);
@@ -64,7 +65,7 @@ bool JsonConverter::AppendScalar(JsonValue value, ColumnBuilder& out) {
     case JsonKind::kBoolean:
       return type.Is(TypeId::kBoolean) && parser_.Append(text, out);
     case JsonKind::kInteger:
-      if (const auto seconds = type.Is(TypeId::kTimestamp) ? ParseInteger(text) : std::nullopt) {
+      if (auto seconds = type.Is(TypeId::kTimestamp) ? ParseInteger(text) : std::nullopt) {
         const Int128 micros = Int128{*seconds} * kMicrosPerSecond;
         if (!type.range().Contains({micros, micros})) return false;
         out.AppendInteger(micros);
@@ -74,8 +75,10 @@ bool JsonConverter::AppendScalar(JsonValue value, ColumnBuilder& out) {
     case JsonKind::kReal:
       return type.IsNumeric() && parser_.Append(text, out);
     case JsonKind::kString: {
-      std::string bytes;
-      if (type.Is(TypeId::kBinary)) return absl::Base64Unescape(text, &bytes) && parser_.Append(bytes, out);
+      if (type.Is(TypeId::kBinary)) {
+        std::string bytes;
+        return absl::Base64Unescape(text, &bytes) && parser_.Append(bytes, out);
+      }
       // Spark takes a quoted number only for a DECIMAL, and NaN and the infinities for a real.
       if (type.IsReal() && text.find_first_of("0123456789") != std::string_view::npos) return false;
       return !type.IsIntegral() && !type.Is(TypeId::kBoolean) && parser_.Append(text, out);

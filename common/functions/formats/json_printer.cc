@@ -59,7 +59,7 @@ void JsonPrinter::AppendScalar(const Type& type, const Column& column, size_t ro
   if (type.IsExactNumeric()) {
     const auto print = style_.spelling.prints_exponents && type.scale() > 0 ? PrintJavaDecimal : PrintDecimal;
     char digits[kMaxNumberText];
-    out.append(digits, print(column.IntegerAt(row), type.scale(), digits));
+    out.append(digits, print(column.IntegerAt(row), type.scale(), digits) - digits);
     return;
   }
   if (type.IsReal() ? std::isfinite(column.RealAt(row)) : type.Is(TypeId::kBoolean)) {

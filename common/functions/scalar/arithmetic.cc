@@ -70,7 +70,7 @@ Status OnIntegers(const Row& row, ColumnBuilder& out) {
 
 template <Op kOp>
 Status OnDecimals(const Row& row, ColumnBuilder& out) {
-  const Decimal a = row.Exact(0), b = row.Exact(1);
+  Decimal a = row.Exact(0), b = row.Exact(1);
   const int scale = row.call().type.scale();
   if (kOp == Op::kAdd) return AppendChecked(row, AddDecimals(a, b, scale), out);
   if (kOp == Op::kSubtract) return AppendChecked(row, AddDecimals(a, {-b.unscaled, b.scale}, scale), out);
@@ -78,7 +78,7 @@ Status OnDecimals(const Row& row, ColumnBuilder& out) {
   if (b.unscaled == 0) return ZeroDivisor(row, kOp, out);
   if (kOp == Op::kDivide) return AppendChecked(row, DivideDecimals(a, b, scale), out);
   if (kOp == Op::kQuotient) return AppendChecked(row, DivideDecimals(a, b, 0, Rounding::kDown), out);
-  const Decimal rest{DecimalRemainder(a, b), scale};
+  Decimal rest{DecimalRemainder(a, b), scale};
   const bool wraps = kOp == Op::kPositiveRemainder && rest.unscaled < 0 && b.unscaled > 0;
   return AppendChecked(row, wraps ? AddDecimals(rest, b, scale) : rest.unscaled, out);
 }
@@ -306,7 +306,7 @@ constexpr Builtin kFunctions[] = {
 void PromoteOperands(Call& call) {
   for (size_t i = 0; i < 2; ++i) {
     if (!call.Is(i, TypeId::kVoid) && !(call.Is(i, TypeId::kString) && call.ansi())) continue;
-    if (const std::optional<Type> common = CommonType(call.type(0), call.type(1), call.ansi())) {
+    if (std::optional<Type> common = CommonType(call.type(0), call.type(1), call.ansi())) {
       call.Convert(0, *common);
       call.Convert(1, *common);
     }

@@ -31,9 +31,19 @@ StatusOr<ExprPtr> BindArray(Call& call) {
   return call.MakeNeverNull(Type::Array(element, call.AnyNullable()));
 }
 
-void MakeArray(const Row& row, ColumnBuilder& out) {
-  for (size_t i = 0; i < row.count(); ++i) out.child(0).AppendFrom(row.column(i), row.index());
-  out.CloseNested();
+StatusOr<Kernel> MakeArrayKernel(const Expr& call, const EvalContext&) {
+  return [type = call.type](const KernelInput& input) {
+    const size_t count = input.args.size();
+    if (count == 0) return MakeConstant(type, Value::List({}), input.rows);
+    const ColumnPtr all = Concatenate(input.args);
+    Array<Offset> offsets(input.rows + 1);
+    Array<RowIndex> order(all->size);
+    for (size_t row = 0; row <= input.rows; ++row) offsets[row] = row * count;
+    for (size_t row = 0; row < input.rows; ++row) {
+      for (size_t arg = 0; arg < count; ++arg) order[row * count + arg] = arg * input.rows + row;
+    }
+    return MakeList(input.rows, offsets.Release(), Take(all, order));
+  };
 }
 
 StatusOr<ExprPtr> BindSize(Call& call) {
@@ -294,7 +304,7 @@ constexpr Builtin kFunctions[] = {
     {"concat_arrays", kInternal.ByRow<ConcatArrays>()},
     {"reverse_array", kInternal.ByRow<ReverseArray>()},
     {"array",
-     kTakesAnything.BoundBy(BindArray).ByRow<MakeArray>().SeesNulls(),
+     kTakesAnything.BoundBy(BindArray).ByKernel(MakeArrayKernel).SeesNulls(),
      {"An array of the arguments.", "array(1, NULL, 2.5)", "[1.0, null, 2.5]"}},
     {"size cardinality",
      Takes(kAny).BoundBy(BindSize),

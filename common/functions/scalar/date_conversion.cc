@@ -66,7 +66,7 @@ StatusOr<std::string_view> FromUnixTime(const Row& row) {
 // To the call's type, which is either kind of timestamp.
 StatusOr<std::optional<int64_t>> ParseWithPattern(const Row& row) {
   HEARTH_ASSIGN_OR_RETURN(const DatePattern* pattern, PatternOf(row, /*for_parsing=*/true));
-  const std::optional<int64_t> micros =
+  std::optional<int64_t> micros =
       row.call().type.Is(TypeId::kTimestampNtz)
           ? pattern->Parse(row.Text(0)).transform([](const ParsedTimestamp& parts) { return parts.wall_micros; })
           : pattern->ParseTimestamp(row.Text(0), row.zone());
@@ -112,12 +112,19 @@ StatusOr<std::optional<Timestamp>> FromUnits(const Row& row) {
   if (row.type(0).IsReal()) {
     return std::isfinite(row.Real(0)) ? std::optional(Timestamp{SaturatingLong(row.Real(0) * kUnit)}) : std::nullopt;
   }
-  const Decimal units = row.Exact(0);
-  const std::optional<Int128> micros = MultiplyDecimals(units, {kUnit, 0}, 0);
+  Decimal units = row.Exact(0);
+  std::optional<Int128> micros = MultiplyDecimals(units, {kUnit, 0}, 0);
   if (units.scale > 6 && units.unscaled % TenTo(units.scale - 6) != 0) {
     return SqlError(kInvalidParameter, "{} seconds is finer than a microsecond.", row.Describe(0));
   }
   return CheckedTimestamp(micros.value_or(kMaxInt128));
+}
+
+template <int64_t kUnit>
+ColumnPtr AllFromUnits(const Expr& call, const EvalContext&, Args args) {
+  if (!call.args[0]->type.IsIntegral() || !Range{INT64_MIN / kUnit, INT64_MAX / kUnit}.Contains(args[0]->range))
+    return nullptr;
+  return MapNumbers<int64_t>(args[0], [](int64_t units) { return units * kUnit; });
 }
 
 int32_t UnixDate(Date date) { return static_cast<int32_t>(date.days); }
@@ -248,13 +255,13 @@ constexpr Builtin kFunctions[] = {
      Takes(kTimestamp).Gives(kLong).ByKernel(UnitsSinceEpoch<1>),
      {"The microseconds since 1970.", "unix_micros('1970-01-01 00:00:02')", "2000000"}},
     {"timestamp_seconds",
-     Takes(kNumeric).ByRow<FromUnits<kMicrosPerSecond>>(),
+     Takes(kNumeric).ByRow<FromUnits<kMicrosPerSecond>>().Trying(AllFromUnits<kMicrosPerSecond>),
      {"The timestamp some seconds after 1970.", "timestamp_seconds(1.5)", "1970-01-01 00:00:01.5"}},
     {"timestamp_millis",
-     Takes(kIntegral).ByRow<FromUnits<1000>>(),
+     Takes(kIntegral).ByRow<FromUnits<1000>>().Trying(AllFromUnits<1000>),
      {"The timestamp some milliseconds after 1970.", "timestamp_millis(1500)", "1970-01-01 00:00:01.5"}},
     {"timestamp_micros",
-     Takes(kIntegral).ByRow<FromUnits<1>>(),
+     Takes(kIntegral).ByRow<FromUnits<1>>().Trying(AllFromUnits<1>),
      {"The timestamp some microseconds after 1970.", "timestamp_micros(-1)", "1969-12-31 23:59:59.999999"}},
     {"unix_date", Vectorize<UnixDate>(), {"The days since 1970.", "unix_date('1970-01-03')", "2"}},
     {"date_from_unix_date",

@@ -5,9 +5,10 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "common/functions/families.h"
-#include "common/functions/text/hex.h"
+#include "common/functions/text/ascii.h"
 #include "common/functions/text/numbers.h"
 #include "common/functions/text/utf8.h"
+#include "common/functions/text_loops.h"
 
 namespace hearth {
 namespace {
@@ -30,9 +31,27 @@ StatusOr<ExprPtr> BindHex(Call& call) {
   return call.Make(TypeId::kString);
 }
 
-std::string_view Hex(const Row& row) {
-  if (row.type(0).Is(TypeId::kLong)) return row.scratch() = InBase(row.Int(0), 16);
-  return AppendHex(row.Text(0), kUpperHex, row.scratch());
+std::string HexOfNumber(int64_t value) { return InBase(value, 16); }
+
+// In whole blocks, which the padding allows.
+char* WriteHex(std::string_view bytes, char* out) {
+  constexpr size_t kBlock = 16;
+  const auto digit = [](uint8_t half) { return static_cast<char>(half + (half < 10 ? '0' : 'A' - 10)); };
+  for (size_t block = 0; block < bytes.size(); block += kBlock) {
+    const auto* in = reinterpret_cast<const uint8_t*>(bytes.data()) + block;
+    char* pairs = out + 2 * block;
+#pragma GCC ivdep
+    for (size_t i = 0; i < kBlock; ++i) {
+      pairs[2 * i] = digit(in[i] >> 4);
+      pairs[2 * i + 1] = digit(in[i] & 15);
+    }
+  }
+  return out + 2 * bytes.size();
+}
+
+StatusOr<Kernel> MakeHexKernel(const Expr& call, const EvalContext& context) {
+  if (call.args[0]->type.Is(TypeId::kLong)) return MakeRowKernel(Vectorize<HexOfNumber>().loop, call, context);
+  return [](const KernelInput& input) { return MapText(input.args[0], 2, 0, WriteHex); };
 }
 
 std::optional<OwnedBytes> Unhex(std::string_view digits) {
@@ -63,26 +82,39 @@ StatusOr<std::optional<std::string>> Conv(const Row& row) {
 }
 
 // In lines, as MIME has it.
-std::string Base64(Bytes input) {
+char* WriteBase64(std::string_view bytes, char* out) {
+  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   constexpr size_t kBytesInLine = 57;
-  if (input.view.size() <= kBytesInLine) return absl::Base64Escape(input.view);
-  std::string text;
-  for (size_t at = 0; at < input.view.size(); at += kBytesInLine) {
-    absl::StrAppend(&text, at > 0 ? "\r\n" : "", absl::Base64Escape(input.view.substr(at, kBytesInLine)));
+  for (size_t at = 0, line_end = kBytesInLine; at < bytes.size(); at += 3, out += 4) {
+    if (at == line_end) {
+      out = std::copy_n("\r\n", 2, out);
+      line_end += kBytesInLine;
+    }
+    const size_t count = std::min<size_t>(bytes.size() - at, 3);
+    const uint64_t bits = std::byteswap(LoadWord(bytes.data() + at) & ((1U << 8 * count) - 1));
+    out[0] = kDigits[bits >> 58];
+    out[1] = kDigits[bits >> 52 & 63];
+    out[2] = count > 1 ? kDigits[bits >> 46 & 63] : '=';
+    out[3] = count > 2 ? kDigits[bits >> 40 & 63] : '=';
   }
-  return text;
+  return out;
+}
+
+StatusOr<Kernel> MakeBase64Kernel(const Expr&, const EvalContext&) {
+  return [](const KernelInput& input) { return MapText(input.args[0], 2, 2, WriteBase64); };
 }
 
 // Skips what is no Base64 digit; if `strict`, only spaces.
 StatusOr<OwnedBytes> DecodeBase64(std::string_view text, bool strict) {
+  const auto is_digit = [](char c) { return absl::ascii_isalnum(c) || c == '+' || c == '/' || c == '='; };
+  OwnedBytes result;
+  if (std::ranges::all_of(text, is_digit) && absl::Base64Unescape(text, &result.bytes)) return result;
   std::string digits;
   bool valid = true;
   for (const char c : text) {
-    const bool is_digit = absl::ascii_isalnum(c) || c == '+' || c == '/' || c == '=';
-    if (is_digit) digits += c;
-    valid &= is_digit || !strict || (absl::ascii_isspace(c) && !digits.ends_with('='));
+    if (is_digit(c)) digits += c;
+    valid &= is_digit(c) || !strict || (absl::ascii_isspace(c) && !digits.ends_with('='));
   }
-  OwnedBytes result;
   if (valid && absl::Base64Unescape(digits, &result.bytes)) return result;
   return SqlError(kMalformedBinary, "'{}' is not valid Base64.", MakeValidUtf8(text.substr(0, 100)));
 }
@@ -185,12 +217,14 @@ constexpr Builtin kFunctions[] = {
      Vectorize<Encode>(),
      {"The bytes of a string in a character set.", "hex(encode('é', 'UTF-16LE'))", "E900"}},
     {"bin", Vectorize<Bin>(), {"In base 2.", "bin(5)", "101"}},
-    {"hex", Takes(kAny).BoundBy(BindHex).ByRow<Hex>(), {"A number or bytes, in hexadecimal.", "hex(255)", "FF"}},
+    {"hex",
+     Takes(kAny).BoundBy(BindHex).ByKernel(MakeHexKernel),
+     {"A number or bytes, in hexadecimal.", "hex(255)", "FF"}},
     {"unhex", Vectorize<Unhex>(), {"The bytes that hexadecimal digits stand for, or NULL.", "unhex('6869')", "hi"}},
     {"conv",
      Takes(kString, kInt, kInt).ByRow<Conv>(),
      {"A number from one base in another.", "conv('ff', 16, 10)", "255"}},
-    {"base64", Vectorize<Base64>(), {"In Base64.", "base64('hi')", "aGk="}},
+    {"base64", Takes(kBinary).Gives(kString).ByKernel(MakeBase64Kernel), {"In Base64.", "base64('hi')", "aGk="}},
     {"unbase64", Vectorize<Unbase64>(), {"The bytes that Base64 stands for.", "unbase64('aGk=')", "hi"}},
     {"to_binary", kToBinary, {"Reads bytes as hex, base64 or utf-8.", "to_binary('aGk=', 'base64')", "hi"}},
     {"try_to_binary", kToBinary.Try(), {"The same, or NULL if the text is malformed.", "try_to_binary('zz')", "NULL"}},

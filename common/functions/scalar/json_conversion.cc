@@ -25,7 +25,7 @@ class FromJson {
   }
 
   Status Convert(const Row& row, ColumnBuilder& out) {
-    const std::optional<JsonValue> root = document_.ParseFirst(row.Text(0));
+    std::optional<JsonValue> root = document_.ParseFirst(row.Text(0));
     const bool is_object = root && root->kind() == JsonKind::kObject;
     std::optional<JsonConverter::Mismatch> mismatch;
     if (!root && TrimBlanks(row.Text(0)).empty()) {
@@ -86,7 +86,7 @@ class SchemaOfJson {
 
   Status Convert(const Row& row, ColumnBuilder& out) {
     JsonShape shape;
-    if (const std::optional<JsonValue> root = document_.ParseFirst(row.Text(0))) {
+    if (std::optional<JsonValue> root = document_.ParseFirst(row.Text(0))) {
       shape.Observe(*root, rules_);
     } else if (!TrimBlanks(row.Text(0)).empty()) {
       return SqlError(kMalformedRecord, "The argument of `schema_of_json` is not valid JSON.");

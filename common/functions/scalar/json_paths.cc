@@ -34,7 +34,7 @@ StatusOr<Path> ParsePath(std::string_view text) {
       steps.push_back({Step::Kind::kMember, std::string(scanner.Take(scanner.rest().find_first_of(".[")))});
       if (steps.back().name.empty()) return Path();
     } else {
-      const std::optional<int64_t> index = scanner.Accept('[') ? scanner.Number(1, 18) : std::nullopt;
+      std::optional<int64_t> index = scanner.Accept('[') ? scanner.Number(1, 18) : std::nullopt;
       if (!index || !scanner.Accept(']')) return Path();
       steps.push_back({Step::Kind::kIndex, "", *index});
     }
@@ -47,7 +47,7 @@ void AppendCompact(JsonValue value, std::string& out) {
   std::string scratch;
   if (value.kind() == kString) return AppendJsonString(value.Text(scratch), out);
   if (value.kind() != kArray && value.kind() != kObject) {
-    out += value.kind() == kReal ? DoubleToString(ParseDouble(value.raw()).value_or(NAN)) : std::string(value.raw());
+    value.kind() == kReal ? out += DoubleToString(ParseDouble(value.raw()).value_or(NAN)) : out += value.raw();
     return;
   }
   out += value.raw().front();
@@ -112,12 +112,14 @@ bool Follow(JsonValue value, std::span<const Step> steps, Style style, std::stri
 struct PathState {
   JsonDocument document{{.control_characters = true}};
   LastCompiled<Path> paths;
+  const Path* path = nullptr;
 };
 
 std::optional<std::string_view> GetJsonObject(const Row& row) {
   PathState& state = row.State<PathState>();
-  const Path& path = **state.paths.Get(row.Text(1), ParsePath);
-  const std::optional<JsonValue> root = path ? state.document.ParseFirst(row.Text(0)) : std::nullopt;
+  if (!state.path || !row.call().args[1]->is_literal()) state.path = *state.paths.Get(row.Text(1), ParsePath);
+  const Path& path = *state.path;
+  std::optional<JsonValue> root = path ? state.document.ParseFirst(row.Text(0)) : std::nullopt;
   std::string& text = row.scratch();
   if (!root || !Follow(*root, *path, Style::kRaw, text)) return std::nullopt;
   text.pop_back();
@@ -125,13 +127,13 @@ std::optional<std::string_view> GetJsonObject(const Row& row) {
 }
 
 std::optional<JsonValue> ParseAs(const Row& row, JsonKind kind) {
-  const std::optional<JsonValue> root = row.State<PathState>().document.ParseFirst(row.Text(0));
+  std::optional<JsonValue> root = row.State<PathState>().document.ParseFirst(row.Text(0));
   return root && root->kind() == kind ? root : std::nullopt;
 }
 
 // For json_tuple, whose keys are not paths.
 std::optional<std::string_view> Member(const Row& row) {
-  const std::optional<JsonValue> object = ParseAs(row, kObject);
+  std::optional<JsonValue> object = ParseAs(row, kObject);
   if (!object) return std::nullopt;
   std::string& text = row.scratch();
   object->ForEachMember([&](std::string_view name, JsonValue member) {
@@ -143,7 +145,7 @@ std::optional<std::string_view> Member(const Row& row) {
 }
 
 std::optional<int32_t> ArrayLength(const Row& row) {
-  const std::optional<JsonValue> array = ParseAs(row, kArray);
+  std::optional<JsonValue> array = ParseAs(row, kArray);
   if (!array) return std::nullopt;
   int32_t length = 0;
   array->ForEachElement([&](JsonValue) { ++length; });
@@ -151,7 +153,7 @@ std::optional<int32_t> ArrayLength(const Row& row) {
 }
 
 void ObjectKeys(const Row& row, ColumnBuilder& out) {
-  const std::optional<JsonValue> object = ParseAs(row, kObject);
+  std::optional<JsonValue> object = ParseAs(row, kObject);
   if (!object) return out.AppendNull();
   object->ForEachMember([&](std::string_view name, JsonValue) { out.child(0).AppendText(name); });
   out.CloseNested();

@@ -29,10 +29,10 @@ double RoundReal(double value, int64_t scale, Rounding rounding) {
   if (!std::isfinite(value)) return value;
   if (scale < 0 || scale > 15) return RoundDigits(value, scale, rounding);
   const auto power = static_cast<double>(static_cast<int64_t>(TenTo(static_cast<int>(scale))));
-  const std::optional<int64_t> nearest = ClearlyNearest(value, power);
+  std::optional<int64_t> nearest = ClearlyNearest(value, power);
   if (nearest) return static_cast<double>(*nearest) / power;
   // Few digits that lead back to the value are its shortest ones.
-  const std::optional<int64_t> digits = ClearlyNearest(value, 10 * power);
+  std::optional<int64_t> digits = ClearlyNearest(value, 10 * power);
   if (!digits || static_cast<double>(*digits) / (10 * power) != value) return RoundDigits(value, scale, rounding);
   return static_cast<double>(static_cast<int64_t>(DivideRounding(*digits, 10, rounding))) / power;
 }
@@ -44,7 +44,7 @@ double RoundRealRow(const Row& row) {
 }
 
 StatusOr<Int128> RoundExact(const Row& row, Rounding rounding) {
-  const Decimal value = row.Exact(0);
+  Decimal value = row.Exact(0);
   const int64_t dropped = value.scale - row.Int(1);
   if (dropped <= 0) return value.unscaled;
   // Past 38 digits only the sign matters.
@@ -81,13 +81,19 @@ ColumnPtr RoundAll(const Expr& call, const EvalContext&, Args args) {
                                            : whole + (x > static_cast<double>(whole));
     });
   }
-  const int64_t scale = ConstantInteger(*args[1]).value_or(-1);
+  const int64_t scale = ConstantInteger(*args[1]).value_or(INT32_MIN);
+  if (input.IsIntegral() && scale < 0 && scale >= -15) {
+    const auto unit = static_cast<int64_t>(TenTo(static_cast<int>(-scale)));
+    if (!Range{INT64_MIN + unit, INT64_MAX - unit}.Contains(args[0]->range)) return nullptr;
+    return IfWithin(call.type,
+                    MapNumbers<int64_t>(DivideAll(args[0], unit, kRounding), [unit](int64_t x) { return x * unit; }));
+  }
   if (scale < 0 || scale > 15 || input.Is(TypeId::kFloat)) return nullptr;
   if (!input.IsReal())
     return IfWithin(call.type,
                     DivideAll(args[0], TenTo(std::max(input.scale() - static_cast<int>(scale), 0)), kRounding));
   return MapNumbers<double>(args[0], [scale, power = static_cast<double>(TenTo(static_cast<int>(scale)))](double x) {
-    const std::optional<int64_t> nearest = ClearlyNearest(x, power);
+    std::optional<int64_t> nearest = ClearlyNearest(x, power);
     return nearest ? static_cast<double>(*nearest) / power : RoundReal(x, scale, kRounding);
   });
 }

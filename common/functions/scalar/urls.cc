@@ -7,6 +7,7 @@
 #include "common/functions/text/hex.h"
 #include "common/functions/text/scanner.h"
 #include "common/functions/text/utf8.h"
+#include "common/functions/text_loops.h"
 
 namespace hearth {
 namespace {
@@ -90,14 +91,24 @@ StatusOr<Part> ParseUrl(std::string_view text, std::string_view name, std::optio
   return Part();
 }
 
-std::string_view UrlEncode(const Row& row) {
-  std::string& result = row.scratch();
-  const auto is_kept = [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '*' || c == '_'; };
-  for (TextScanner scanner(row.Text(0)); !scanner.done();) {
-    result += scanner.Take(std::ranges::find_if_not(scanner.rest(), is_kept) - scanner.rest().begin());
-    if (!scanner.done()) scanner.Accept(' ') ? result += '+' : AppendHex(scanner.Take(1), kUpperHex, result += '%');
+StatusOr<Kernel> MakeUrlEncodeKernel(const Expr&, const EvalContext&) {
+  // For each byte, up to three characters, and then their number.
+  std::array<std::array<char, 4>, 256> spellings;
+  for (size_t byte = 0; byte < spellings.size(); ++byte) {
+    const auto c = static_cast<char>(byte);
+    spellings[byte] = IsAlnumOr(c, ".-*_ ") ? std::array<char, 4>{c == ' ' ? '+' : c, 0, 0, 1}
+                                            : std::array<char, 4>{'%', kUpperHex[byte >> 4], kUpperHex[byte & 15], 3};
   }
-  return result;
+  return [spellings](const KernelInput& input) {
+    return MapText(input.args[0], 3, 0, [&spellings](std::string_view text, char* out) {
+      for (const uint8_t byte : text) {
+        const size_t length = spellings[byte][3];
+        std::memcpy(out, spellings[byte].data(), spellings[byte].size());
+        out += length;
+      }
+      return out;
+    });
+  };
 }
 
 StatusOr<std::string> UrlDecode(std::string_view text) {
@@ -124,7 +135,7 @@ constexpr Builtin kFunctions[] = {
      Vectorize<ParseUrl>().Try(),
      {"The same, or NULL if the URL is malformed.", "try_parse_url('a b', 'HOST')", "NULL"}},
     {"url_encode",
-     Takes(Param::kString).ByRow<UrlEncode>(),
+     Takes(Param::kString).ByKernel(MakeUrlEncodeKernel),
      {"Encodes text as a web form does.", "url_encode('a b&c')", "a+b%26c"}},
     {"url_decode", Vectorize<UrlDecode>(), {"Decodes such text.", "url_decode('a+b%26c')", "a b&c"}},
     {"try_url_decode",

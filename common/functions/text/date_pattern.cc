@@ -110,13 +110,13 @@ std::optional<int64_t> ScanName(TextScanner& scanner, std::span<const std::strin
   return std::nullopt;
 }
 
-std::optional<int64_t> ScanNumber(TextScanner& scanner, const Piece& piece) {
+[[gnu::always_inline]] inline std::optional<int64_t> ScanNumber(TextScanner& scanner, const Piece& piece) {
   if (piece.count > 1) return scanner.Number(piece.count, piece.letter == 'D' ? 3 : piece.count);
   return scanner.Number(1,
                         std::clamp<int64_t>(static_cast<int64_t>(scanner.DigitsAhead()) - piece.reserved_digits, 1, 9));
 }
 
-std::optional<int64_t> ScanYear(TextScanner& scanner, const Piece& piece) {
+[[gnu::always_inline]] inline std::optional<int64_t> ScanYear(TextScanner& scanner, const Piece& piece) {
   if (piece.count == 2) return scanner.Number(2, 2).transform([](int64_t year) { return 2000 + year; });
   if (scanner.Accept('-')) return scanner.Number(piece.count, 9).transform([](int64_t year) { return -year; });
   if (piece.count >= 4) return scanner.Accept('+') ? scanner.Number(piece.count + 1, 9) : ScanNumber(scanner, piece);
@@ -161,7 +161,7 @@ bool ScanSimplePiece(TextScanner& scanner, const Piece& piece, Fields& fields) {
                       ScanNameOfAnyLength(scanner, kMonthNames).transform([](int64_t index) { return index + 1; }));
   }
   const size_t digits = std::min<size_t>(scanner.DigitsAhead(), piece.reserved_digits > 0 ? piece.count : 18);
-  const std::optional<int64_t> value = scanner.Number(1, digits);
+  std::optional<int64_t> value = scanner.Number(1, digits);
   if (!value) return false;
   if (piece.letter == 'S') return *value < 1000 && fields.Set('S', *value * 1000);
   if (piece.letter != 'y') return fields.Set(piece.letter == 'L' ? 'M' : piece.letter, value);
@@ -229,7 +229,7 @@ int64_t YearOfTwoDigits(const Fields& fields) {
   return year == first && is_early ? year + 100 : year;
 }
 
-std::optional<int64_t> ResolveDays(const Fields& fields) {
+[[gnu::always_inline]] inline std::optional<int64_t> ResolveDays(const Fields& fields) {
   int64_t year = fields.Has('Y') ? YearOfTwoDigits(fields) : fields.Get('y', 1970);
   if (fields.Get('G', 1) == 0) year = 1 - year;
   const int64_t month = fields.Get('M', 1), day = fields.Get('d', 1);
@@ -244,7 +244,7 @@ std::optional<int64_t> ResolveDays(const Fields& fields) {
   return agrees ? std::optional(days) : std::nullopt;
 }
 
-std::optional<int64_t> ResolveTime(const Fields& fields) {
+[[gnu::always_inline]] inline std::optional<int64_t> ResolveTime(const Fields& fields) {
   const auto within = [&](char letter, int low, int high) {
     return fields.Get(letter, low) >= low && fields.Get(letter, low) <= high;
   };
@@ -406,7 +406,7 @@ StatusOr<DatePattern> DatePattern::Compile(std::string_view pattern, bool for_pa
       continue;
     }
     depth += (c == '[') - (c == ']');
-    const std::optional<std::string> text = c == '\'' ? ScanQuoted(scanner) : std::string(1, c);
+    std::optional<std::string> text = c == '\'' ? ScanQuoted(scanner) : std::string(1, c);
     if (!text || depth < 0 || depth > kMaxOptionalDepth || IsOneOf(c, "{}#")) {
       return SqlError(kInvalidPattern, "The datetime pattern '{}' has a stray {}.", pattern, std::string(1, c));
     }
@@ -424,7 +424,7 @@ std::optional<ParsedTimestamp> DatePattern::Parse(std::string_view text) const {
   std::span<const Piece> pieces = pieces_;
   Fields fields;
   if (!ScanSection(scanner, pieces, fields) || !(simple_ || scanner.done())) return std::nullopt;
-  const std::optional<int64_t> days = ResolveDays(fields), time = ResolveTime(fields);
+  std::optional<int64_t> days = ResolveDays(fields), time = ResolveTime(fields);
   if (!days || !time) return std::nullopt;
   if (fields.Has('E') && fields.Has('d') && fields.Get('E', 0) != WeekdayOf(*days)) return std::nullopt;
   const Int128 micros = Int128{*days} * kMicrosPerDay + *time;
@@ -433,13 +433,13 @@ std::optional<ParsedTimestamp> DatePattern::Parse(std::string_view text) const {
 }
 
 std::optional<int32_t> DatePattern::ParseDate(std::string_view text) const {
-  const std::optional<ParsedTimestamp> parts = Parse(text);
+  std::optional<ParsedTimestamp> parts = Parse(text);
   if (!parts) return std::nullopt;
   return static_cast<int32_t>(FloorDivide(parts->wall_micros, kMicrosPerDay));
 }
 
 std::optional<int64_t> DatePattern::ParseTimestamp(std::string_view text, const absl::TimeZone& zone) const {
-  const std::optional<ParsedTimestamp> parts = Parse(text);
+  std::optional<ParsedTimestamp> parts = Parse(text);
   if (!parts) return std::nullopt;
   const absl::TimeZone& actual = parts->zone ? *parts->zone : zone;
   const int64_t micros = FromWallClock(parts->wall_micros, actual);

@@ -51,7 +51,7 @@ std::optional<absl::TimeZone> ParseOffset(TextScanner scanner) {
   for (const int unit : {3600, 60, 1}) {
     if (unit != 3600 && scanner.done()) break;
     if (unit != 3600) scanner.Accept(':');
-    const std::optional<int64_t> count = scanner.Number(1, 2);
+    std::optional<int64_t> count = scanner.Number(1, 2);
     if (!count || *count > 59) return std::nullopt;
     seconds += *count * unit;
   }
@@ -79,29 +79,45 @@ std::optional<absl::TimeZone> FindZone(std::string_view name) {
 }
 
 // Stops after the day. A date without one must end the text.
-std::optional<int64_t> ScanDate(TextScanner& scanner, size_t year_digits) {
+[[gnu::always_inline]] inline std::optional<int64_t> ScanDate(TextScanner& scanner, size_t year_digits) {
   const int sign = scanner.Sign();
-  const std::optional<int64_t> year = scanner.Number(4, year_digits);
+  std::optional<int64_t> year = scanner.Number(4, year_digits);
   if (!year) return std::nullopt;
-  std::optional<int64_t> month = 1, day = 1;
-  for (std::optional<int64_t>* field : {&month, &day}) {
-    if (scanner.done()) break;
-    if (!scanner.Accept('-') || !(*field = scanner.Number(1, 2))) return std::nullopt;
-  }
-  if (!IsValidDate(sign * *year, *month, *day)) return std::nullopt;
-  return DaysFromCivil({static_cast<int32_t>(sign * *year), static_cast<int32_t>(*month), static_cast<int32_t>(*day)});
+  const auto next_field = [&scanner]() -> int64_t {
+    return scanner.done() ? 1 : scanner.Accept('-') ? scanner.Number(1, 2).value_or(0) : 0;
+  };
+  const int64_t month = next_field(), day = next_field();
+  if (!IsValidDate(sign * *year, month, day)) return std::nullopt;
+  return DaysFromCivil({static_cast<int32_t>(sign * *year), static_cast<int32_t>(month), static_cast<int32_t>(day)});
 }
 
-std::optional<int64_t> ScanTime(TextScanner& scanner) {
+[[gnu::always_inline]] inline std::optional<int64_t> ScanTime(TextScanner& scanner) {
   int64_t micros = 0;
+#pragma GCC unroll 3
   for (const int64_t unit : {kMicrosPerHour, kMicrosPerMinute, kMicrosPerSecond}) {
     if (unit != kMicrosPerHour && scanner.done()) return micros;
     if (unit != kMicrosPerHour && !scanner.Accept(':')) return std::nullopt;
-    const std::optional<int64_t> count = scanner.Number(1, 2);
+    std::optional<int64_t> count = scanner.Number(1, 2);
     if (!count || *count >= (unit == kMicrosPerHour ? 24 : 60)) return std::nullopt;
     micros += *count * unit;
   }
   return scanner.Accept('.') ? micros + FractionToMicros(scanner.Digits()) : micros;
+}
+
+bool ScanTimestamp(std::string_view text, ParsedTimestamp& result) {
+  TextScanner scanner(TrimBlanks(text));
+  result.has_date = !scanner.Accept('T') && !scanner.rest().substr(scanner.DigitsAhead()).starts_with(':');
+  std::optional<int64_t> days = result.has_date ? ScanDate(scanner, 6) : 0;
+  if (!days) return false;
+  result.has_time = !result.has_date || scanner.Accept(' ') || scanner.Accept('T');
+  std::optional<int64_t> time = result.has_time ? ScanTime(scanner) : 0;
+  if (!time) return false;
+  if (!scanner.done() && (!result.has_time || !(result.zone = FindZone(TrimBlanks(scanner.rest()))))) {
+    return false;
+  }
+  const Int128 micros = Int128{*days} * kMicrosPerDay + *time;
+  result.wall_micros = static_cast<int64_t>(micros);
+  return micros == result.wall_micros;
 }
 
 char* PrintTwoDigits(int64_t value, char* out) {
@@ -118,7 +134,7 @@ char* PrintField(char separator, int64_t value, char* out) {
 }  // namespace
 
 StatusOr<absl::TimeZone> ParseTimeZone(std::string_view name) {
-  if (const std::optional<absl::TimeZone> zone = FindZone(name)) return *zone;
+  if (std::optional<absl::TimeZone> zone = FindZone(name)) return *zone;
   return SqlError(kInvalidTimeZone,
                   "The time zone '{}' is unknown. Give a region such as 'Europe/Paris', or an offset such as '+01:00'.",
                   name);
@@ -133,28 +149,16 @@ std::string TimeZoneName(const absl::TimeZone& zone) {
 
 std::optional<int32_t> ParseDate(std::string_view text) {
   TextScanner scanner(TrimBlanks(text));
-  const std::optional<int64_t> days = ScanDate(scanner, 7);
+  std::optional<int64_t> days = ScanDate(scanner, 7);
   if (!days || *days != static_cast<int32_t>(*days)) return std::nullopt;
   if (!scanner.done() && !scanner.Accept(' ') && !scanner.Accept('T')) return std::nullopt;
   return static_cast<int32_t>(*days);
 }
 
 std::optional<ParsedTimestamp> ParseTimestampParts(std::string_view text) {
-  TextScanner scanner(TrimBlanks(text));
-  ParsedTimestamp result;
-  result.has_date = !scanner.Accept('T') && !scanner.rest().substr(scanner.DigitsAhead()).starts_with(':');
-  const std::optional<int64_t> days = result.has_date ? ScanDate(scanner, 6) : 0;
-  if (!days) return std::nullopt;
-  result.has_time = !result.has_date || scanner.Accept(' ') || scanner.Accept('T');
-  const std::optional<int64_t> time = result.has_time ? ScanTime(scanner) : 0;
-  if (!time) return std::nullopt;
-  if (!scanner.done() && (!result.has_time || !(result.zone = FindZone(TrimBlanks(scanner.rest()))))) {
-    return std::nullopt;
-  }
-  const Int128 micros = Int128{*days} * kMicrosPerDay + *time;
-  result.wall_micros = static_cast<int64_t>(micros);
-  if (micros != result.wall_micros) return std::nullopt;
-  return result;
+  std::optional<ParsedTimestamp> parts(std::in_place);
+  if (!ScanTimestamp(text, *parts)) parts.reset();
+  return parts;
 }
 
 std::optional<int64_t> ParseTimestamp(std::string_view text, const absl::TimeZone& zone) {
@@ -172,7 +176,7 @@ std::optional<int64_t> ParseTimestamp(std::string_view text, const absl::TimeZon
 }
 
 std::optional<int64_t> ParseTimestampNtz(std::string_view text) {
-  const std::optional<ParsedTimestamp> parts = ParseTimestampParts(text);
+  std::optional<ParsedTimestamp> parts = ParseTimestampParts(text);
   if (!parts || !parts->has_date) return std::nullopt;
   return parts->wall_micros;
 }

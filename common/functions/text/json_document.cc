@@ -63,6 +63,21 @@ int32_t CodeUnit(std::string_view text) {
   return (*next | 0x20) == 'e' ? nullptr : next;
 }
 
+// Field by field: a token that is put together elsewhere and then copied stalls the processor.
+[[gnu::always_inline]] inline void Fill(JsonToken& token, const char* begin, const char* end, JsonKind kind,
+                                        bool escaped = false, uint32_t extent = 1) {
+  token.data = begin;
+  token.size = end - begin;
+  token.extent = extent;
+  token.kind = kind;
+  token.escaped = escaped;
+}
+
+[[gnu::always_inline]] inline JsonToken& AddToken(Array<JsonToken>& tokens) {
+  tokens.Resize(tokens.size() + 1);
+  return tokens.end()[-1];
+}
+
 }  // namespace
 
 std::string_view JsonValue::Unescape(std::string_view contents, std::string& scratch) {
@@ -100,7 +115,7 @@ bool JsonDocument::Parse(std::string_view text) {
 }
 
 // Moves to the next character that matters, and returns it, or '\0' at the end.
-inline char JsonDocument::Peek() {
+[[gnu::always_inline]] inline char JsonDocument::Peek() {
   for (; next_ < end_; ++next_) {
     if (*next_ > '/' || *next_ == '"' || *next_ == ',') [[likely]]
       return *next_;
@@ -116,25 +131,23 @@ inline char JsonDocument::Peek() {
 
 bool JsonDocument::ParseValue(int depth) {
   const char first = Peek();
-  JsonToken token{.data = next_, .extent = 1};
+  const char* const begin = next_;
   const size_t index = tokens_.size();
-  tokens_.Resize(index + 1);
-  bool valid = true;
+  AddToken(tokens_);
+  JsonKind kind = JsonKind::kString;
+  bool valid = true, escaped = false;
   if (first == '"' || (first == '\'' && dialect_.single_quotes)) {
-    token.kind = JsonKind::kString;
-    valid = ParseString(token.escaped);
+    valid = ParseString(escaped);
   } else if (first == '{' || first == '[') {
-    token.kind = first == '{' ? JsonKind::kObject : JsonKind::kArray;
+    kind = first == '{' ? JsonKind::kObject : JsonKind::kArray;
     valid = depth < kMaxDepth && ParseMembers(first == '{', depth + 1);
-    token.extent = tokens_.size() - index;
   } else if (first < 'a') {
-    valid = ParseNumber(token.kind);
+    valid = ParseNumber(kind);
   } else {
-    token.kind = first == 'n' ? JsonKind::kNull : JsonKind::kBoolean;
+    kind = first == 'n' ? JsonKind::kNull : JsonKind::kBoolean;
     valid = SkipWord("null") || SkipWord("true") || SkipWord("false");
   }
-  token.size = next_ - token.data;
-  tokens_[index] = token;
+  Fill(tokens_[index], begin, next_, kind, escaped, tokens_.size() - index);
   return valid;
 }
 
@@ -148,7 +161,7 @@ bool JsonDocument::ParseMembers(bool named, int depth) {
     const char *next = next_, *const end = end_;
     const auto skip_space = [&] { next += next < end && *next == ' '; };
     const auto take = [&](const char* after, JsonKind kind) {
-      tokens_.Push({.data = next, .size = static_cast<uint32_t>(after - next), .extent = 1, .kind = kind});
+      Fill(AddToken(tokens_), next, after, kind);
       next = after;
     };
     skip_space();

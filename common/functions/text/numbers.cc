@@ -14,7 +14,7 @@ namespace {
 char* Copy(std::string_view text, char* out) { return std::copy(text.begin(), text.end(), out); }
 
 template <typename T>
-std::optional<T> ParseReal(std::string_view text) {
+[[gnu::always_inline]] inline std::optional<T> ParseReal(std::string_view text) {
   if (text.size() > 1 && text[0] == '+' && text[1] != '-') text.remove_prefix(1);
   if (text.empty() || text.back() == ')') return std::nullopt;  // C also has "nan(...)".
   const char* end = text.data() + text.size();
@@ -57,7 +57,7 @@ struct Numeral {
   int Digit(size_t index) const { return (index < whole.size() ? whole[index] : fraction[index - whole.size()]) - '0'; }
 };
 
-std::optional<Numeral> ScanNumeral(std::string_view text) {
+[[gnu::always_inline]] inline std::optional<Numeral> ScanNumeral(std::string_view text) {
   TextScanner scanner(text);
   Numeral numeral;
   numeral.negative = scanner.Sign() < 0;
@@ -68,7 +68,7 @@ std::optional<Numeral> ScanNumeral(std::string_view text) {
   if (scanner.done()) return numeral;
   if (!scanner.Accept('e') && !scanner.Accept('E')) return std::nullopt;
   const int sign = scanner.Sign();
-  const std::optional<int64_t> exponent = scanner.Number(1, 9);
+  std::optional<int64_t> exponent = scanner.Number(1, 9);
   if (!exponent || !scanner.done()) return std::nullopt;
   numeral.exponent = sign * *exponent;
   return numeral;
@@ -95,7 +95,7 @@ std::string_view TrimBlanks(std::string_view text) {
 std::optional<int64_t> ParseInteger(std::string_view text) {
   TextScanner scanner(text);
   const int sign = scanner.Sign();
-  const std::optional<int64_t> head = scanner.Number(1, 18);
+  std::optional<int64_t> head = scanner.Number(1, 18);
   if (!head) return std::nullopt;
   int64_t value = sign * *head;
   for (const char c : scanner.rest()) {
@@ -121,7 +121,7 @@ std::optional<bool> ParseBoolean(std::string_view text) {
 }
 
 std::optional<Int128> ParseDecimal(std::string_view text, int precision, int scale) {
-  const std::optional<Numeral> numeral = ScanNumeral(text);
+  std::optional<Numeral> numeral = ScanNumeral(text);
   if (!numeral) return std::nullopt;
   const int64_t kept = static_cast<int64_t>(numeral->whole.size()) + numeral->exponent + scale;
   const int64_t written = std::min(kept, numeral->size());
@@ -139,7 +139,7 @@ std::optional<Int128> ParseDecimal(std::string_view text, int precision, int sca
 }
 
 std::optional<DecimalShape> DecimalShapeOf(std::string_view text) {
-  const std::optional<Numeral> numeral = ScanNumeral(text);
+  std::optional<Numeral> numeral = ScanNumeral(text);
   if (!numeral) return std::nullopt;
   int64_t zeros = 0;
   while (zeros < numeral->size() && numeral->Digit(zeros) == 0) ++zeros;
@@ -155,9 +155,9 @@ char* PrintFloat(float value, char* out) { return PrintReal(value, out); }
 
 char* PrintDecimal(Int128 unscaled, int scale, char* out) {
   if (unscaled < 0) *out++ = '-';
+  if (scale == 0) return PrintMagnitude(Magnitude(unscaled), out);
   char digits[kMaxNumberText];
   const std::string_view text(digits, PrintMagnitude(Magnitude(unscaled), digits));
-  if (scale == 0) return Copy(text, out);
   const int whole = static_cast<int>(text.size()) - scale;
   if (whole <= 0) return Copy(text, std::fill_n(Copy("0.", out), -whole, '0'));
   return Copy(text.substr(whole), Copy(".", Copy(text.substr(0, whole), out)));

@@ -33,11 +33,12 @@ void AppendIntegerText(Int128 value, const Type& type, const absl::TimeZone& zon
       out += value != 0 ? "true" : "false";
       break;
     case TypeId::kDate:
-      out.append(text, PrintDate(narrow, text));
+      out += std::string_view(text, PrintDate(narrow, text));
       break;
     case TypeId::kTimestamp:
     case TypeId::kTimestampNtz:
-      out.append(text, PrintTimestamp(type.Is(TypeId::kTimestamp) ? ToWallClock(narrow, zone) : narrow, text));
+      out += std::string_view(text,
+                              PrintTimestamp(type.Is(TypeId::kTimestamp) ? ToWallClock(narrow, zone) : narrow, text));
       break;
     case TypeId::kYearMonthInterval:
     case TypeId::kDayTimeInterval:
@@ -47,13 +48,14 @@ void AppendIntegerText(Int128 value, const Type& type, const absl::TimeZone& zon
       out += CalendarIntervalToString(CalendarInterval::Unpack(value));
       break;
     default:
-      out.append(text, PrintDecimal(value, type.scale(), text));
+      out += std::string_view(text, PrintDecimal(value, type.scale(), text));
   }
 }
 
 void AppendRealText(double value, const Type& type, std::string& out) {
   char text[kMaxNumberText];
-  out.append(text, type.Is(TypeId::kFloat) ? PrintFloat(static_cast<float>(value), text) : PrintDouble(value, text));
+  out += std::string_view(
+      text, type.Is(TypeId::kFloat) ? PrintFloat(static_cast<float>(value), text) : PrintDouble(value, text));
 }
 
 // Calls `visit(column, row, field)` for each field of a struct or element of an array.
