@@ -12,7 +12,7 @@ constexpr int64_t kMaxPlanDepth = 5000;
 constexpr size_t kMaxOperators = 100'000;
 constexpr size_t kMaxColumns = 50'000;
 constexpr int64_t kMaxTermsInExpression = 2'000'000;
-constexpr int64_t kMaxTermsInQuery = 10'000'000;
+constexpr int64_t kMaxTermsInQuery = 5'000'000;
 constexpr int kMaxTypeDepth = 200;
 constexpr int64_t kMaxTypeFields = 100'000;
 

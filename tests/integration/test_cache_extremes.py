@@ -9,6 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 from support import one, rows
 
+from tests.harness.sanitizers import SANITIZED
+
 MEGABYTE = 1 << 20
 
 
@@ -31,7 +33,7 @@ def test_huge_strings_are_cached_within_the_memory_budget(start_cluster, connect
         path.unlink()
     summary = spark.sql("SELECT count(*), sum(octet_length(s)), sum(crc32(s)) FROM strings")
     assert rows(summary) == [(1000, 1000 * MEGABYTE, checksum)]
-    assert cluster.worker_memory("VmHWM") < 512 * MEGABYTE
+    assert SANITIZED or cluster.worker_memory("VmHWM") < 512 * MEGABYTE
 
 
 @pytest.mark.parametrize("compressed", [True, False])

@@ -15,6 +15,7 @@ import pytest
 
 from tests.harness.cluster import BIN, hearth
 from tests.harness.pipes import drain
+from tests.harness.sanitizers import SANITIZED
 
 ENDLESS = "SELECT sum(id % 7) FROM range(1000000000000)"
 
@@ -169,7 +170,7 @@ def test_ten_million_rows_go_through_a_pipe_in_flat_memory():
     command = [str(BIN / "hearth"), "sql", "--cores", "2", "--format", "csv", "-e"]
     few, many = (drain([*command, query.format(10_000_000 + rows)]) for rows in (3_000_000, 10_000_000))
     assert many.output_bytes == len("id,name\n") + 10_000_000 * len("10000000,customer-10000000\n")
-    assert many.peak_bytes < few.peak_bytes + (many.output_bytes - few.output_bytes) / 4
+    assert SANITIZED or many.peak_bytes < few.peak_bytes + (many.output_bytes - few.output_bytes) / 4
 
 
 def test_rows_that_waited_on_disk_keep_their_order():

@@ -12,6 +12,7 @@ from pyspark.sql import functions as F
 from support import bag, column, fails, one, partition_sizes, plan, rows, rows_served
 
 from tests.harness.databases import free_port
+from tests.harness.sanitizers import SANITIZED
 
 
 def wait_until(condition):
@@ -92,7 +93,7 @@ def test_a_gigabyte_streams_through_a_small_worker(start_cluster, connect, sourc
     query = f"SELECT repeat(concat(seq % 10, ''), 200000) AS s FROM {numbers}"
     frame = source.read(connect(url=cluster.url), query=query, sslMode="disable")
     assert one(frame.selectExpr("sum(octet_length(s))")) == 10**9
-    assert cluster.worker_memory("VmHWM") < 200 << 20
+    assert SANITIZED or cluster.worker_memory("VmHWM") < 200 << 20
 
 
 def test_cancelling_ends_the_query_on_the_server(spark, source):

@@ -10,6 +10,8 @@ import pytest
 from pyspark.sql import functions as F
 from support import bag, one, partition_sizes, plan, rows, write
 
+from tests.harness.sanitizers import SANITIZED
+
 THRESHOLD = "spark.sql.autoBroadcastJoinThreshold"
 
 
@@ -109,7 +111,7 @@ def test_a_small_file_that_decodes_to_much_is_not_broadcast(start_cluster, conne
     report = analyze(spark, query)
     assert "BroadcastHashJoin" not in report and "over the threshold of 10.0 MiB" in report
     assert rows(spark.sql(query)) == [(100_000, sum(5001 + len(str(n)) for n in range(100_000)))]
-    assert master_peak_bytes(cluster) - before < 50e6
+    assert SANITIZED or master_peak_bytes(cluster) - before < 50e6
 
 
 def test_a_side_that_proves_small_is_broadcast(spark):
@@ -195,7 +197,7 @@ def test_a_large_result_passes_through_the_master_a_page_at_a_time(start_cluster
     before = master_peak_bytes(cluster)
     table = spark.range(0, 300_000, 1, 4).selectExpr("id", "repeat(string(id + 1000000), 150)").toArrow()
     assert table["id"].to_pylist() == list(range(300_000))
-    assert master_peak_bytes(cluster) - before < table.nbytes / 2
+    assert SANITIZED or master_peak_bytes(cluster) - before < table.nbytes / 2
 
 
 def test_hundreds_of_stages_in_one_query(spark):

@@ -86,12 +86,15 @@ Status CheckDepth(const parquet::schema::Node& node, int depth) {
 StatusOr<ParquetFooter> ParseFooter(const FileInfo& file, const FileStore& store) {
   HEARTH_ASSIGN_OR_RETURN(const InputFile input, store.Open(file));
   ParquetFooter footer;
-  HEARTH_RETURN_IF_ERROR(RunOnDeepStack([&] {
+  const auto read = [&] {
     auto metadata = parquet::ReadMetaData(input);
     HEARTH_RETURN_IF_ERROR(CheckDepth(*metadata->schema()->schema_root(), 0));
     footer.metadata = std::move(metadata);
     return OkStatus();
-  }));
+  };
+  // A small file cannot nest deeply enough to need a thread, which would cost more than reading it.
+  constexpr int64_t kSmallFileBytes = 16 << 10;
+  HEARTH_RETURN_IF_ERROR(file.size <= kSmallFileBytes ? Guarded(read) : RunOnDeepStack(read));
   DisguiseLaxMaps(*footer.metadata);
   parquet::ArrowReaderProperties properties;
   properties.set_arrow_extensions_enabled(false);
