@@ -109,6 +109,8 @@ StatusOr<ast::StatementNode> Translator::Command(const pb::WriteOperation& write
   if (write.table().save_method() == pb::WriteOperation::SaveTable::TABLE_SAVE_METHOD_SAVE_AS_TABLE) {
     return ast::CreateTable{.name = std::move(name), .mode = mode, .source = std::move(target), .query = query};
   }
+  // Spark ignores the writer's options, so jobs may give a `header` or `sep` that the table does not have.
+  std::erase_if(target.options, [](const auto& option) { return option.first != "partitionoverwritemode"; });
   return InsertInto({.name = std::move(name), .query = query, .overwrite = mode == SaveMode::kOverwrite}, target);
 }
 

@@ -16,6 +16,7 @@ namespace {
 
 constexpr ErrorClass kRecursiveView{"RECURSIVE_VIEW", "42K0H", ErrorKind::kAnalysis};
 constexpr ErrorClass kViewsTooDeep{"VIEW_EXCEED_MAX_NESTED_DEPTH", "54K00", ErrorKind::kAnalysis};
+constexpr ErrorClass kFixedOption{"UNSUPPORTED_FEATURE.TABLE_OPERATION", "0A000", ErrorKind::kAnalysis};
 constexpr int kMaxViewDepth = 100;
 constexpr std::string_view kFileFormats[] = {"parquet", "orc", "csv", "json", "xml", "text"};
 
@@ -23,16 +24,36 @@ Status Recursive(const Table& view) {
   return SqlError(kRecursiveView, "The view {} would be defined in terms of itself.", view.QuotedName());
 }
 
+// Whether the query's own text decides which column comes where, so that no change to a table can.
+bool ListsItsColumns(const ast::Relation& query) {
+  const auto is_star = [](const ast::ExpressionPtr& column) { return column->kind == ast::ExpressionKind::kStar; };
+  if (const ast::Select* select = query.As<ast::Select>()) {
+    if (std::ranges::none_of(select->columns, is_star)) return true;
+  }
+  return !query.inputs.empty() &&
+         std::ranges::all_of(query.inputs, [](const ast::RelationPtr& input) { return ListsItsColumns(*input); });
+}
+
+// What the query calls the view's columns today. Another version may have spelt an automatic name in another way.
+ast::Identifiers NamesInQuery(const ast::Relation& query, const Attributes& output, const Table& view) {
+  ast::Identifiers names = view.view.columns;
+  if (output.size() != names.size() || !ListsItsColumns(query)) return names;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i].contains('(') && !std::ranges::contains(output, names[i], &Attribute::name)) names[i] = output[i].name;
+  }
+  return names;
+}
+
 // Whether the query still gives what it gave when the view was made.
-bool HasViewColumns(const Attributes& output, const Table& view) {
-  return std::ranges::equal(output, view.view.columns, {}, &Attribute::name) &&
+bool HasViewColumns(const Attributes& output, const ast::Identifiers& names, const Table& view) {
+  return std::ranges::equal(output, names, {}, &Attribute::name) &&
          std::ranges::equal(SchemaOf(output), view.schema(), {}, &Field::type, &Field::type);
 }
 
-ast::RelationPtr SelectViewColumns(const PlanPtr& query, const Table& view) {
+ast::RelationPtr SelectViewColumns(const PlanPtr& query, const ast::Identifiers& names, const Table& view) {
   ast::Select select;
   for (size_t i = 0; i < view.columns.size(); ++i) {
-    select.columns.push_back(ast::Cast(ast::ColumnRef({view.view.columns[i]}), view.columns[i].field.type));
+    select.columns.push_back(ast::Cast(ast::ColumnRef({names[i]}), view.columns[i].field.type));
   }
   return ast::MakeRelation(std::move(select), {ast::MakeRelation(ast::Resolved{query})});
 }
@@ -97,6 +118,10 @@ StatusOr<ResolvedTable> Resolver::Resolve(const ast::Name& name, const Options& 
   if (!table) return ResolveOutsideMetastore(name, key, options);
   if (table->is_temporary()) temporary_views_.insert(table->key);
   if (!options.empty() && !table->is_view()) {
+    // Its password is for its own server.
+    if (table->is_in_database_server() && options.contains("url")) {
+      return SqlError(kFixedOption, "The option `url` of {} cannot be changed for one query.", table->QuotedName());
+    }
     Table with_options = *table;
     with_options.opened = {};
     for (const auto& [option, value] : options) with_options.source.options[option] = value;
@@ -165,7 +190,11 @@ StatusOr<PlanPtr> Resolver::AnalyzeView(const Table& view) const {
     HEARTH_ASSIGN_OR_RETURN(query, ParseQuery(view.view.sql));
   }
   StatusOr<PlanPtr> plan = Analyze(*query, context());
-  if (plan.ok() && !HasViewColumns((*plan)->output, view)) plan = Analyze(*SelectViewColumns(*plan, view), context());
+  if (plan.ok()) {
+    const ast::Identifiers names = NamesInQuery(*query, (*plan)->output, view);
+    if (!HasViewColumns((*plan)->output, names, view))
+      plan = Analyze(*SelectViewColumns(*plan, names, view), context());
+  }
   if (plan.ok()) return NameLikeView(*plan, view);
   if (outer_->outer_ != nullptr) return plan;
   return AppendToMessage(plan.status(), absl::StrCat(" (in the view ", view.QuotedName(), ")"));

@@ -98,6 +98,19 @@ Status CheckWritable(const Table& table) {
                   table.QuotedName());
 }
 
+// Rows that were written against the table's own options could not be read back.
+Status AddOptions(const Options& options, const Table& table, SourceSpec& target) {
+  for (const auto& [key, value] : options) {
+    const auto own = target.options.find(key);
+    if (own != target.options.end() && own->second != value && key != "partitionoverwritemode") {
+      return SqlError(kUnsupportedOperation, "The option `{}` of {} cannot be changed for one write.", key,
+                      table.QuotedName());
+    }
+    target.options[key] = value;
+  }
+  return OkStatus();
+}
+
 Status ForgetAnalysis(const Request& request, const Table& table) {
   Metastore& metastore = request.session().metastore();
   const TablePtr latest = metastore.Find(table.key);
@@ -116,7 +129,7 @@ Status InsertInto(const Request& request, const Table& table, const ast::Insert&
   }
   HEARTH_ASSIGN_OR_RETURN(const PlanPtr rows, PlanInsert(request, table, insert));
   WriteRequest write = WriteTo(table.source, rows, insert.overwrite ? SaveMode::kOverwrite : SaveMode::kAppend);
-  for (const auto& [key, value] : insert.options) write.target.options[key] = value;
+  HEARTH_RETURN_IF_ERROR(AddOptions(insert.options, table, write.target));
   if (insert.overwrite) write.static_partition = std::move(static_partition);
   // The rows are replaced, and not the server's definition of the table.
   if (table.is_in_database_server()) write.target.options["truncate"] = "true";

@@ -215,6 +215,19 @@ def test_no_database_gets_a_password_from_the_daemons_environment(start_cluster,
         postgres.read(spark, query="SELECT 1 AS a", password="").collect()
 
 
+def test_the_password_of_a_table_goes_to_its_own_server_only(spark, db, postgres, closed_port):
+    postgres.sql("CREATE TABLE guarded AS SELECT 1 AS n")
+    options = ", ".join(f"{key} '{value}'" for key, value in postgres.options(dbtable="guarded").items())
+    spark.sql(f"CREATE TABLE t USING jdbc OPTIONS ({options})")
+    elsewhere = f"t WITH ('URL' = 'jdbc:postgresql://127.0.0.1:{closed_port}/other')"
+    for statement in [f"SELECT * FROM {elsewhere}", f"INSERT INTO {elsewhere} VALUES (2)"]:
+        with pytest.raises(PySparkException, match="`url` of .* cannot be changed"):
+            spark.sql(statement).collect()
+    with pytest.raises(PySparkException, match="`url` of .* cannot be changed"):
+        spark.read.option("Url", f"jdbc:postgresql://127.0.0.1:{closed_port}/other").table("t").collect()
+    assert column(spark.sql("SELECT * FROM t WITH ('fetchsize' = '10')")) == [1]
+
+
 def test_sessions_do_not_share_temporary_views(connect):
     first, second = connect(), connect()
     first.createDataFrame([("mine",)], "a string").createTempView("v")

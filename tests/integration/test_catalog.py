@@ -57,6 +57,21 @@ def test_a_newer_or_damaged_catalog_is_refused_and_left_as_it_is(tmp_path):
         assert catalog.read_bytes() == content
 
 
+def test_a_view_opens_though_its_automatic_names_were_spelt_otherwise(tmp_path):
+    def run(script, check=True):
+        return hearth("sql", "--state-dir", tmp_path, "-e", script, check=check)
+
+    run("CREATE VIEW v (a, b) AS SELECT log(id), id + 41 FROM range(1, 2) ORDER BY id")
+    with contextlib.closing(sqlite3.connect(tmp_path / "catalog.db")) as file, file:
+        file.execute("UPDATE columns SET name_in_query = 'LOG(id)' WHERE name = 'a'")
+    assert "0.0/42" in run("SELECT concat(a, '/', b) FROM v").stdout
+
+    # Another column of a table must not stand in for one that is gone.
+    run("CREATE TABLE t AS SELECT 1 AS `f(x)`; CREATE VIEW w AS SELECT * FROM t")
+    done = run("DROP TABLE t; CREATE TABLE t AS SELECT 2 AS `g(x)`; SELECT * FROM w", check=False)
+    assert done.returncode == 1 and "`f(x)`" in done.stderr
+
+
 def test_without_a_state_folder_no_file_is_left(tmp_path):
     script = "CREATE TABLE t AS SELECT 41 AS n; SELECT n + 1 FROM t"
     assert "42" in hearth("sql", "-e", script, cwd=tmp_path, env={**os.environ, "TMPDIR": str(tmp_path)}).stdout

@@ -77,6 +77,14 @@ def test_a_table_is_overwritten_in_part(spark, db):
     assert rows(spark.table("t")) == [(6, "fri")]
 
 
+def test_an_insert_keeps_to_the_options_of_its_table(spark, db):
+    spark.sql("CREATE TABLE t (a STRING, b STRING) USING csv OPTIONS (sep '|')")
+    spark.sql("SELECT 'x' AS a, 'y' AS b").write.options(header=True, sep=";").insertInto("t")
+    with fails("UNSUPPORTED_FEATURE.TABLE_OPERATION", AnalysisException):
+        spark.sql("INSERT INTO t WITH ('SEP' = ';') VALUES ('x', 'y')")
+    assert rows(spark.table("t")) == [("x", "y")]
+
+
 def test_each_bucket_is_a_sorted_file(spark, db):
     spark.range(0, 90, 1, 5).selectExpr("id % 30 AS k", "-id AS v").write.bucketBy(3, "k").sortBy("v").saveAsTable("t")
     files = [rows(spark.read.parquet(file)) for file in spark.table("t").where("k > 3").inputFiles()]
