@@ -1,12 +1,12 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t hearth:0.2.0 .
 
-# Needs bash, tar and gzip, and to build from source also micromamba, mamba or conda.
+# Needs Debian's essential tools, and to build from source also micromamba, mamba or conda.
 ARG BUILD_IMAGE=mambaorg/micromamba:2
 # Needs only glibc.
 ARG BASE_IMAGE=debian:13-slim
 
 FROM ${BUILD_IMAGE} AS build
-USER 0
+USER 0:0
 WORKDIR /src
 COPY . .
 # A tarball that ./run package left in build/, to use instead of building.
