@@ -1,4 +1,5 @@
 // DataFrame.write and writeTo.
+#include "master/cache/cache_manager.h"
 #include "master/connect/errors.h"
 #include "master/connect/translator.h"
 #include "master/session/catalog_calls.h"
@@ -82,6 +83,8 @@ StatusOr<RelationPtr> WithRowsKept(const Request& request, const ast::Name& tabl
     return SqlError(kColumnCount, "{} has {} columns, but is given {}.", ast::QuoteName(table), old_plan->output.size(),
                     new_plan->output.size());
   }
+  // A cache may lack rows that other programs have added, and those would be lost.
+  request.engine().caches().Refresh(old_plan, request.eval());
   // The new rows take the table's types first, so that the union cannot round the old ones.
   ast::Select by_name;
   for (const Attribute& column : old_plan->output) by_name.columns.push_back(ast::ColumnRef({column.name}));

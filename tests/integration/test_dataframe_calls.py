@@ -77,6 +77,14 @@ def test_a_table_is_overwritten_in_part(spark, db):
     assert rows(spark.table("t")) == [(6, "fri")]
 
 
+def test_an_overwrite_in_part_keeps_rows_that_the_cache_lacks(spark, db, tmp_path):
+    spark.sql(f"CREATE TABLE t USING csv LOCATION '{tmp_path / 't'}' AS SELECT id AS n FROM range(3)")
+    spark.sql("CACHE TABLE t")
+    (tmp_path / "t" / "added.csv").write_text("100\n")
+    spark.sql("SELECT 9L AS n").writeTo("t").overwrite(F.col("n") < 1)
+    assert bag(spark.table("t")) == [(1,), (2,), (9,), (100,)]
+
+
 def test_an_insert_keeps_to_the_options_of_its_table(spark, db):
     spark.sql("CREATE TABLE t (a STRING, b STRING) USING csv OPTIONS (sep '|')")
     spark.sql("SELECT 'x' AS a, 'y' AS b").write.options(header=True, sep=";").insertInto("t")
