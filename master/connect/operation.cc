@@ -61,7 +61,10 @@ void Operation::Supervise(absl::Time cutoff) {
   if (outcome_ || call_->backlog() > 0 || last_response_ > cutoff) return;
   pb::ExecutePlanResponse response;
   source_->DescribeProgress(response);
-  if (!response.has_execution_progress()) return;
+  if (!response.has_execution_progress()) {
+    last_response_ = absl::Now();  // Waiting for a turn does not make a query one that is worth reporting on.
+    return;
+  }
   // It is never replayed, so it repeats the id of the response before it: -1 if there is none.
   call_->Send(Serialize(response, next_number() - 1), /*last=*/false);
 }

@@ -13,8 +13,6 @@ constexpr ErrorClass kTooManyQueries{"TOO_MANY_QUERIES", "53000", ErrorKind::kEx
 // What a query needs on a worker for the rows that it is reading and passing on, which cannot move to disk.
 constexpr int64_t kBytesForEachQuery = 32 << 20;
 constexpr int kFewestRunning = 2;
-// While these are being planned or wait for a reply, the others keep the cores busy.
-constexpr int kSpareQueries = 3;
 
 }  // namespace
 
@@ -28,7 +26,7 @@ StatusOr<Admission::Ticket> Admission::Enter(const QueryContext& context, const 
     fitting = std::min(fitting, worker->memory_limit / kBytesForEachQuery);
   }
   std::unique_lock lock(mutex_);
-  most_short_ = cores + kSpareQueries;
+  most_short_ = std::max(cores, 2) + 1;  // While one is planned or waits for a reply, the others keep the cores busy.
   most_running_ = std::max(static_cast<int>(fitting), kFewestRunning);
   const auto query = waiting_.emplace(waiting_.end(), session);
   AdmitWaiting();

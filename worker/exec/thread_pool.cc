@@ -21,12 +21,12 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// How long an item keeps its core while another job wants it.
-constexpr Clock::duration kSlice = std::chrono::milliseconds(1);
+// Jobs take turns in steps of this time. Shorter ones would keep pushing each other's tables out of the caches.
+constexpr Clock::duration kSlice = std::chrono::milliseconds(5);
 // How far a job may be ahead of or behind its fair share, so that none starves for what happened long ago.
-constexpr Clock::duration kMostLead = std::chrono::milliseconds(20);
+constexpr Clock::duration kMostLead = 4 * kSlice;
 // How soon a thread that waits for a core notices that its query has to stop.
-constexpr Clock::duration kStopCheck = std::chrono::milliseconds(20);
+constexpr Clock::duration kStopCheck = std::chrono::milliseconds(50);
 
 Status RunItem(const ThreadPool::Work& work, QueryOwner owner, size_t item, int lane) {
   const QueryScope scope(owner);
@@ -112,7 +112,7 @@ class ThreadPool::Impl {
 
   static void Checkpoint() {
     Turn* const turn = current_turn;
-    if (turn && turn->pool.contended_.load(std::memory_order_relaxed) && Clock::now() - turn->start > kSlice) {
+    if (turn && turn->pool.contended_.load(std::memory_order_relaxed) && Clock::now() - turn->start > kSlice / 4) {
       turn->pool.OfferCore(*turn);
     }
     // Whoever runs the query replaces this error with the reason.
@@ -134,6 +134,7 @@ class ThreadPool::Impl {
     Status status;
     std::condition_variable changed;
 
+    int64_t slices() const { return served / kSlice; }
     bool finished() const { return next == count && under_way == 0; }
     bool stopped() const { return failed.load(std::memory_order_relaxed) || owner.stopped(); }
     void Fail(const Status& error) {
@@ -154,13 +155,13 @@ class ThreadPool::Impl {
     threads_.emplace_back([this] { Serve(); });
   }
 
-  // Of the jobs that could use a core, the one that has had least.
+  // Of the jobs that could use a core, the oldest of those that have had least.
   Job* Neediest() const {
     Job* neediest = nullptr;
     for (Job* job : jobs_) {
       const bool can_start =
           job->next < job->count && !job->free_lanes.empty() && (idle_threads_ > 0 || job->submitter_idle);
-      if ((job->paused > 0 || can_start) && (!neediest || job->served < neediest->served)) neediest = job;
+      if ((job->paused > 0 || can_start) && (!neediest || job->slices() < neediest->slices())) neediest = job;
     }
     return neediest;
   }
@@ -233,7 +234,7 @@ class ThreadPool::Impl {
     Job& job = turn.job;
     std::unique_lock lock(mutex_);
     Charge(job, Clock::now() - turn.start);
-    if (const Job* other = Neediest(); other && free_cores_ <= 0 && other->served < job.served) {
+    if (const Job* other = Neediest(); other && free_cores_ <= 0 && other->slices() < job.slices()) {
       if (idle_threads_ == 0 && std::ssize(threads_) < 2 * cores_) AddThread();
       ++job.paused;
       ++free_cores_;
