@@ -1,5 +1,4 @@
 // DataFrame.write and writeTo.
-#include "master/cache/cache_manager.h"
 #include "master/connect/errors.h"
 #include "master/connect/translator.h"
 #include "master/session/catalog_calls.h"
@@ -11,7 +10,6 @@ namespace {
 using ast::RelationPtr;
 
 constexpr ErrorClass kSortWithoutBuckets{"SORT_BY_WITHOUT_BUCKETING", "42601", ErrorKind::kAnalysis};
-constexpr ErrorClass kColumnCount{"INSERT_COLUMN_ARITY_MISMATCH", "21S01", ErrorKind::kAnalysis};
 
 SaveMode SaveModeOf(pb::WriteOperation::SaveMode mode) {
   switch (mode) {
@@ -73,29 +71,6 @@ StatusOr<ast::StatementNode> InsertInto(ast::Insert insert, const SourceSpec& ta
   return insert;
 }
 
-// The rows that `table` holds once `rows` have replaced those that meet `condition`.
-StatusOr<RelationPtr> WithRowsKept(const Request& request, const ast::Name& table, ast::ExpressionPtr condition,
-                                   const RelationPtr& rows) {
-  const RelationPtr old_rows = ast::MakeRelation(ast::Table{table});
-  HEARTH_ASSIGN_OR_RETURN(const PlanPtr old_plan, request.Analyze(old_rows));
-  HEARTH_ASSIGN_OR_RETURN(const PlanPtr new_plan, request.Analyze(rows));
-  if (old_plan->output.size() != new_plan->output.size()) {
-    return SqlError(kColumnCount, "{} has {} columns, but is given {}.", ast::QuoteName(table), old_plan->output.size(),
-                    new_plan->output.size());
-  }
-  // A cache may lack rows that other programs have added, and those would be lost.
-  request.engine().caches().Refresh(old_plan, request.eval());
-  // The new rows take the table's types first, so that the union cannot round the old ones.
-  ast::Select by_name;
-  for (const Attribute& column : old_plan->output) by_name.columns.push_back(ast::ColumnRef({column.name}));
-  const RelationPtr new_rows =
-      ast::MakeRelation(ast::ToSchema{SchemaOf(old_plan->output)}, {ast::MakeRelation(std::move(by_name), {rows})});
-  const ast::ExpressionPtr replaced =
-      ast::Call("<=>", {std::move(condition), ast::Literal(TypeId::kBoolean, Value::Integer(1))});
-  return ast::MakeRelation(ast::SetOperation{.all = true},
-                           {ast::MakeRelation(ast::Filter{ast::Call("not", {replaced})}, {old_rows}), new_rows});
-}
-
 }  // namespace
 
 StatusOr<ast::StatementNode> Translator::Command(const pb::WriteOperation& write) {
@@ -138,13 +113,13 @@ StatusOr<ast::StatementNode> Translator::Command(const pb::WriteOperationV2& wri
     case Write::MODE_OVERWRITE_PARTITIONS:
       insert.options["partitionoverwritemode"] = "dynamic";
       break;
-    case Write::MODE_OVERWRITE: {
+    case Write::MODE_OVERWRITE:
+      if (!write.overwrite_condition().literal().boolean()) {
+        return SqlError(kUnsupportedFeature,
+                        "A table of files cannot be overwritten by a condition. Use overwritePartitions() instead.");
+      }
       insert.options["partitionoverwritemode"] = "static";
-      if (write.overwrite_condition().literal().boolean()) break;
-      HEARTH_ASSIGN_OR_RETURN(ast::ExpressionPtr condition, Expression(write.overwrite_condition()));
-      HEARTH_ASSIGN_OR_RETURN(insert.query, WithRowsKept(request_, table.name, std::move(condition), table.query));
       break;
-    }
     default:
       return SqlError(kInvalidPlan, "A write has no known mode.");
   }
