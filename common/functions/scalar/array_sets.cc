@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <ranges>
 
@@ -27,6 +28,10 @@ struct Operands {
     for (const ColumnPtr& arg : args) parts.push_back(lists.emplace_back(Densify(AddNulls(arg, nulls))).elements);
     elements = Concatenate(parts);
     identities = IdentitiesOf(elements);
+    if (elements->storage != Storage::kReal) return;
+    // Spark's sets tell -0.0 from 0.0, though its comparisons do not. No other double has the identity -1.
+    for (size_t i = 0; i < elements->size; ++i)
+      identities[i] -= identities[i] == 0 && std::signbit(elements->RealAt(i));
   }
 
   auto Of(size_t arg, size_t row) const {
