@@ -142,7 +142,9 @@ class AttemptImpl : public Attempt {
     }
     Result* first = nullptr;
     for (auto& [worker, result] : results_) {
-      if (result.pieces.empty() && result.next_page) FetchPage(worker, result);
+      // A page that is being read has the next one on its way.
+      if (result.next_page && !result.fetching && (result.pieces.empty() || result.pieces.size() < result.page_pieces))
+        FetchPage(worker, result);
       HEARTH_RETURN_IF_ERROR(RunUntil([&] { return !result.pieces.empty() || !result.fetching; }));
       if (result.pieces.empty()) continue;
       if (!first || result.pieces.front().partition() < first->pieces.front().partition()) first = &result;
@@ -161,13 +163,15 @@ class AttemptImpl : public Attempt {
     bool finished = false;
   };
 
-  // One task's share of the result. At most a page of it is here at a time.
+  // One task's share of the result. At most two pages of it are here at a time.
   struct Result {
     std::deque<proto::Piece> pieces;
     std::optional<proto::FetchRequest> next_page;
     bool fetching = false;
+    size_t page_pieces = 0;  // How many came last.
 
     void Receive(google::protobuf::RepeatedPtrField<proto::Piece>& received) {
+      page_pieces = received.size();
       for (proto::Piece& piece : received) pieces.push_back(std::move(piece));
     }
   };
