@@ -54,4 +54,24 @@ MersenneTwister::MersenneTwister(uint64_t seed) {
   engine_.seed(key);
 }
 
+Well::Well(uint64_t seed) : state_{static_cast<uint32_t>(seed >> 32), static_cast<uint32_t>(seed)} {
+  for (size_t i = 2; i < kWords; ++i) {
+    const auto earlier = static_cast<int32_t>(state_[i - 2]);
+    state_[i] = 1812433253U * (earlier ^ earlier >> 30) + i;
+  }
+}
+
+uint32_t Well::Bits(int count) {
+  constexpr uint32_t kTop = 0x80000000;
+  const auto at = [&](size_t ahead) -> uint32_t& { return state_[(index_ + ahead) % kWords]; };
+  const uint32_t oldest = (at(kWords - 1) & kTop) | (at(kWords - 2) & ~kTop);
+  const uint32_t near = at(0) ^ at(0) << 25 ^ at(70) ^ at(70) >> 27, far = at(179) >> 9 ^ at(449) ^ at(449) >> 1;
+  at(0) = near ^ far;
+  uint32_t word = at(kWords - 1) = oldest ^ near << 9 ^ far << 21 ^ at(0) >> 21;
+  index_ = (index_ + kWords - 1) % kWords;
+  word ^= word << 7 & 0xe46e1700;
+  word ^= word << 15 & 0x9b868000;
+  return word >> (32 - count);
+}
+
 }  // namespace hearth

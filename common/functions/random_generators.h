@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <random>
@@ -32,6 +33,18 @@ class MersenneTwister {
 
  private:
   std::mt19937 engine_;
+};
+
+// Panneton, L'Ecuyer and Matsumoto's WELL19937c, with which Spark samples with replacement.
+class Well {
+ public:
+  explicit Well(uint64_t seed);
+  uint32_t Bits(int count);
+
+ private:
+  static constexpr size_t kWords = 624;
+  std::array<uint32_t, kWords> state_{};
+  size_t index_ = 0;
 };
 
 // java.util.Random.

@@ -19,6 +19,10 @@ constexpr size_t kLongestName = 1 << 16;
 
 std::string Commas(const Texts& texts) { return absl::StrJoin(texts, ", "); }
 
+std::string Negated(const std::string& number) {
+  return number.starts_with('-') ? number.substr(1) : number == "0" ? number : "-" + number;
+}
+
 bool IsInfix(std::string_view name) {
   constexpr std::string_view kInfix[] = {"+", "-",  "*",  "/", "%", "div", "&",   "|", "^",
                                          "=", "<=", ">=", "<", ">", "<=>", "AND", "OR"};
@@ -164,7 +168,7 @@ class Printer {
                           PrintBound(spec.frame->end));
     }
     if ((function == "lag" || function == "lead") && args.size() > 1) {
-      const std::string bound = absl::StrCat(function == "lag" ? "-" : "", args[1], " FOLLOWING");
+      const std::string bound = absl::StrCat(function == "lag" ? Negated(args[1]) : args[1], " FOLLOWING");
       return absl::StrCat("ROWS BETWEEN ", bound, " AND ", bound);
     }
     if (spec.order_by.empty()) return "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING";

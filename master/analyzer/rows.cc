@@ -1,7 +1,6 @@
 // Relations that keep their input's columns, and choose or order its rows.
 
 #include <algorithm>
-#include <cmath>
 
 #include "absl/random/random.h"
 #include "absl/strings/match.h"
@@ -108,18 +107,10 @@ StatusOr<int64_t> BindRowCount(const ast::Expression& expression, std::string_vi
 
 ExprPtr Double(double value) { return MakeLiteral(TypeId::kDouble, Value::Real(value)); }
 
-// Turns a uniform `draw` into a Poisson count, by its place among the cumulative probabilities.
-ExprPtr PoissonCount(const ExprPtr& draw, double mean) {
-  Exprs branches;
-  double cumulative = 0;
-  int count = 0;
-  for (const double last = mean + 10 * std::sqrt(mean) + 10; count < last; ++count) {
-    cumulative += mean == 0 ? count == 0 : std::exp(count * std::log(mean) - mean - std::lgamma(count + 1));
-    branches.push_back(MakePredicate("<", {draw, Double(cumulative)}));
-    branches.push_back(MakeInt(count));
-  }
-  branches.push_back(MakeInt(count));
-  return MakeCall("case", TypeId::kInt, std::move(branches), false);
+ExprPtr PoissonCount(double mean, int64_t seed) {
+  Expr count = *MakeCall("poisson_count", TypeId::kInt, {Double(mean), MakeLong(seed)}, false);
+  count.deterministic = false;
+  return std::make_shared<const Expr>(std::move(count));
 }
 
 }  // namespace
@@ -190,11 +181,12 @@ StatusOr<ScopePtr> Apply(const ast::Sample& node, const ScopePtr& input, const E
     return SqlError(kIllegalParameter, "The fraction to sample must be from 0 to {}, not {}.", most, fraction);
   }
   const int64_t seed = node.seed ? *node.seed : static_cast<int64_t>(absl::BitGen()());
-  HEARTH_ASSIGN_OR_RETURN(ExprPtr random, env.Call("rand", {MakeLong(seed)}));
+  HEARTH_ASSIGN_OR_RETURN(ExprPtr random, node.with_replacement ? PoissonCount(std::max(fraction, 0.0), seed)
+                                                                : env.Call("rand", {MakeLong(seed)}));
   PlanPtr plan = Extend(input->plan, {NameExpr("draw", std::move(random))});
   const ExprPtr draw = MakeColumnRef(plan->output.back());
   if (node.with_replacement) {
-    HEARTH_ASSIGN_OR_RETURN(plan, RepeatRows(plan, PoissonCount(draw, std::max(fraction, 0.0)), env));
+    HEARTH_ASSIGN_OR_RETURN(plan, RepeatRows(plan, draw, env));
   } else {
     const ExprPtr within =
         MakeAnd({MakePredicate(">=", {draw, Double(node.lower)}), MakePredicate("<", {draw, Double(node.upper)})});

@@ -170,6 +170,22 @@ Status LiteralToProto(const Type& type, const Value& value, Literal& out) {
         HEARTH_RETURN_IF_ERROR(LiteralToProto(type.element(), item, *out.mutable_array()->add_elements()));
       }
       break;
+    case TypeId::kMap:
+      TypeToProto(type.fields()[0].type, *out.mutable_map()->mutable_key_type());
+      TypeToProto(type.fields()[1].type, *out.mutable_map()->mutable_value_type());
+      for (const Value& entry : value.items()) {
+        HEARTH_RETURN_IF_ERROR(LiteralToProto(type.fields()[0].type, entry.items()[0], *out.mutable_map()->add_keys()));
+        HEARTH_RETURN_IF_ERROR(
+            LiteralToProto(type.fields()[1].type, entry.items()[1], *out.mutable_map()->add_values()));
+      }
+      break;
+    case TypeId::kStruct:
+      TypeToProto(type, *out.mutable_struct_()->mutable_struct_type());
+      for (size_t i = 0; i < value.items().size(); ++i) {
+        HEARTH_RETURN_IF_ERROR(
+            LiteralToProto(type.fields()[i].type, value.items()[i], *out.mutable_struct_()->add_elements()));
+      }
+      break;
     default:
       return SqlError(kUnsupportedFeature, "Hearth cannot send a value of type {} as a metric.", type.ToSql());
   }

@@ -24,6 +24,20 @@ def test_the_parts_of_a_random_split_hold_each_row_once(spark):
     assert sorted(keys) == list(range(100_003))
 
 
+def test_a_seed_gives_sparks_sample(spark):
+    numbers = spark.range(0, 1000, 1, 3)
+    assert column(numbers.sample(True, 0.01, 3)) == [131, 186, 347, 416, 633, 799, 873, 941]
+    assert sum(column(numbers.sample(True, 0.9, 3))) == 441990
+    assert numbers.sample(True, 900.0, 3).count() == pytest.approx(900_000, rel=0.01)
+
+
+def test_a_metric_may_be_nested(spark):
+    seen = Observation()
+    metrics = F.collect_list(F.struct("id")).alias("rows"), F.create_map(F.lit("k"), F.max("id")).alias("map")
+    spark.range(1).observe(seen, *metrics).collect()
+    assert seen.get == {"rows": [(0,)], "map": {"k": 0}}
+
+
 def test_rows_go_to_the_partition_that_they_name(spark):
     frame = spark.createDataFrame([(0,), (4,), (-1,), (None,)], "n int").repartitionById(3, "n")
     assert set(rows(frame.select("n", F.spark_partition_id()))) == {(0, 0), (4, 1), (-1, 2), (None, 0)}
@@ -56,7 +70,7 @@ def test_an_as_of_join_finds_the_nearest_row_of_its_key(spark, options, matches)
     if "tolerance" in options:
         options = {"tolerance": F.lit(options["tolerance"])}
     joined = left._joinAsOf(right, "a", "b", on="key", how="left", **options)
-    assert column(joined.orderBy("a").select("b")) == matches
+    assert [row.b for row in joined.orderBy("a").collect()] == matches
 
 
 def test_a_table_is_overwritten_in_part(spark, db):

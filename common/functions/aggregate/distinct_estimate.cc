@@ -54,8 +54,7 @@ double Estimate(const std::array<uint32_t, 66>& ranks, int precision) {
   const double size = std::ldexp(1, precision);
   double harmonic = 0;
   for (int rank = 0; rank < std::ssize(ranks); ++rank) harmonic += std::ldexp(ranks[rank], -rank);
-  const double alpha = precision > 6 ? 0.7213 / (1 + 1.079 / size) : std::array{0.673, 0.697, 0.709}[precision - 4];
-  const double raw = alpha * size * size / harmonic;
+  const double raw = HyperLogLogAlpha(precision) * size * size / harmonic;
   const bool has_tables = precision - kLeastPrecision < std::ssize(kLinearUpTo);
   if (ranks[0] > 0) {
     const double linear = size * std::log(size / ranks[0]);
@@ -69,6 +68,11 @@ double Estimate(const std::array<uint32_t, 66>& ranks, int precision) {
 int PrecisionOf(const Expr& call) { return static_cast<int>(call.args[2]->value.int64()); }
 
 }  // namespace
+
+double HyperLogLogAlpha(int precision) {
+  if (precision > 6) return 0.7213 / (1 + 1.079 / std::ldexp(1, precision));
+  return std::array{0.673, 0.697, 0.709}[precision - kLeastPrecision];
+}
 
 void DistinctEstimate::RaiseSparse(uint32_t index, uint8_t rank, int precision) {
   const uint32_t entry = index << 8 | rank;

@@ -4,6 +4,9 @@
 
 namespace hearth {
 
+// What corrects the harmonic mean of 2^precision registers.
+double HyperLogLogAlpha(int precision);
+
 // The State of approx_count_distinct: HyperLogLog++ with Spark's hash and constants, and so with its estimates. The
 // call's arguments are the value, its xxhash64 and the precision, a literal.
 class DistinctEstimate {

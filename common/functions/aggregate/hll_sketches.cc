@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <numbers>
 
+#include "common/functions/aggregate/distinct_estimate.h"
 #include "common/functions/aggregate/sketches.h"
 #include "common/functions/families.h"
 
@@ -81,18 +81,23 @@ void Hll::Unite(const Hll& other) {
   for (size_t i = 0; i < other.registers_.size(); ++i) Raise(i, other.registers_[i]);
 }
 
-// Coupons are corrected for collisions. Registers take Ertl's estimator, which needs no table of biases.
+// Coupons are corrected for collisions. Registers are counted while many are empty, and then take Ertl's
+// estimator, which needs no table of biases.
 double Hll::Estimate() const {
   if (stored_estimate_) return *stored_estimate_;
   const auto count = static_cast<double>(coupons_.size()), slots = static_cast<double>(size());
   if (registers_.empty()) return count + count * (count - 1) / std::ldexp(6, kAddressBits);
   std::array<uint32_t, 64> ranks{};
   for (const uint8_t rank : registers_) ++ranks[rank];
-  if (ranks[0] == size()) return 0;
+  if (2 * ranks[0] > size()) {
+    double draws = 0;  // How many it takes, on average, to hit so many registers.
+    for (size_t empty = size(); empty > ranks[0]; --empty) draws += slots / static_cast<double>(empty);
+    return draws;
+  }
   double empty = ranks[0] / slots, sum = empty * slots;
   for (int doublings = 0; doublings < 64; ++doublings) sum += std::ldexp(empty *= empty, doublings) * slots;
   for (int rank = 1; rank < std::ssize(ranks); ++rank) sum += std::ldexp(ranks[rank], -rank);
-  return slots * slots / (2 * std::numbers::ln2 * sum);
+  return HyperLogLogAlpha(log_size_) * slots * slots / sum;
 }
 
 CountedString Hll::Write() const {

@@ -29,7 +29,7 @@ std::string CsvPrinter::Header() const {
   std::string line;
   for (const Field& field : schema_) {
     if (&field != &schema_[0]) line += dialect_.separator;
-    AppendField(field.name, line);
+    AppendField(field.name, &field == &schema_[0], line);
   }
   return line;
 }
@@ -40,7 +40,7 @@ void CsvPrinter::Append(const Columns& fields, size_t row, std::string& out) {
     if (fields[i]->IsNull(row)) {
       out += null_text_;
     } else {
-      AppendField(TextOf(*fields[i], row, schema_[i].type), out);
+      AppendField(TextOf(*fields[i], row, schema_[i].type), i == 0, out);
     }
   }
 }
@@ -88,17 +88,18 @@ void CsvPrinter::AppendPart(const Column& column, size_t row, const Type& type, 
   out += null_text_;
 }
 
-bool CsvPrinter::NeedsQuotes(std::string_view text) const {
-  bool special = quote_all_ || text[0] == dialect_.quote || text[0] == (dialect_.comment ? dialect_.comment : '#');
+bool CsvPrinter::NeedsQuotes(std::string_view text, bool is_first) const {
+  bool special =
+      quote_all_ || text[0] == dialect_.quote || (is_first && text[0] == (dialect_.comment ? dialect_.comment : '#'));
   for (const char c : text) special |= special_[static_cast<uint8_t>(c)];
   if (dialect_.separator.size() > 1) special |= text.find_first_of(dialect_.separator) != std::string_view::npos;
   return dialect_.quote && (special || (quotes_blanks_ && TrimBlanks(text).empty()));
 }
 
-void CsvPrinter::AppendField(std::string_view text, std::string& out) const {
+void CsvPrinter::AppendField(std::string_view text, bool is_first, std::string& out) const {
   while (dialect_.trim_start && !text.empty() && TrimBlanks(text.substr(0, 1)).empty()) text.remove_prefix(1);
   while (dialect_.trim_end && !text.empty() && TrimBlanks(text.substr(text.size() - 1)).empty()) text.remove_suffix(1);
-  if (text.empty() || !NeedsQuotes(text)) {
+  if (text.empty() || !NeedsQuotes(text, is_first)) {
     out += text.empty() ? empty_text_ : text;
     return;
   }

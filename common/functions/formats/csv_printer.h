@@ -24,8 +24,8 @@ class CsvPrinter {
   std::string_view TextOf(const Column& column, size_t row, const Type& type);
   void AppendValue(const Column& column, size_t row, const Type& type, std::string& out) const;
   void AppendPart(const Column& column, size_t row, const Type& type, std::string_view before, std::string& out) const;
-  bool NeedsQuotes(std::string_view text) const;
-  void AppendField(std::string_view text, std::string& out) const;
+  bool NeedsQuotes(std::string_view text, bool is_first) const;
+  void AppendField(std::string_view text, bool is_first, std::string& out) const;
 
   Schema schema_;
   CsvDialect dialect_;

@@ -107,7 +107,7 @@ Status XmlPrinter::AppendText(const Member& member, bool in_quotes, std::string&
     AppendValueText(member.column, member.row, member.type, style_.spelling.zone, TextStyle::kShow, text);
   }
   for (const char c : text) {
-    if (c == '&' || c == '<' || c == '>' || (in_quotes && c == '"')) {
+    if (c == '&' || c == '<' || (c == '>' && out.ends_with("]]")) || (in_quotes && c == '"')) {
       out += c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : "&quot;";
     } else if (c == '\r' || (in_quotes && (c == '\n' || c == '\t'))) {
       absl::StrAppend(&out, "&#x", absl::Hex(c), ";");

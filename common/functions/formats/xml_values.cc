@@ -101,7 +101,8 @@ bool XmlConverter::Append(const Part& part, ColumnBuilder& out) {
   const pugi::xml_node element = part.element;
   std::string scratch;
   if (!type_.IsNested()) return AppendText(element ? ContentsOf(element, scratch) : part.text, out);
-  if (!element.first_child() && !(style_->reads_attributes && element.first_attribute())) {
+  const bool is_empty = !element.first_child() && !(style_->reads_attributes && element.first_attribute());
+  if (is_empty && !(element && type_.Is(TypeId::kStruct))) {
     out.AppendNull();
     return part.text.empty();
   }

@@ -83,7 +83,7 @@ class ToCsv {
   Status Convert(const Row& row, ColumnBuilder& out) {
     std::string& text = row.scratch();
     printer_.Append(row.column(0).flat().children, row.column(0).FlatRow(row.index()), text);
-    out.AppendText(text);
+    text.empty() ? out.AppendNull() : out.AppendText(text);
     return OkStatus();
   }
 

@@ -1,5 +1,6 @@
-#include "absl/random/random.h"
+#include <cmath>
 
+#include "absl/random/random.h"
 #include "common/column/hash.h"
 #include "common/column/reshape.h"
 #include "common/functions/coercion.h"
@@ -26,10 +27,18 @@ class RandomStream {
     if (continues) return *generator_;
     const uint64_t place =
         position.morsel == 0 && position.row == 0 ? 0 : CombineHashes(HashWord(position.morsel), position.row);
-    return generator_.emplace(seed_ + position.partition + place);
+    return generator_.emplace(SeedOf(position.partition) + place);
   }
 
  private:
+  uint64_t SeedOf(int32_t partition) const {
+    if (!std::is_same_v<Generator, Well>) return seed_ + partition;
+    JavaRandom seeds(seed_);
+    for (int64_t skipped = 0; skipped < int64_t{2} * partition; ++skipped) seeds.Bits(32);
+    const uint64_t high = seeds.Bits(32);
+    return (high << 32) + static_cast<int32_t>(seeds.Bits(32));
+  }
+
   uint64_t seed_;
   RowPosition last_;
   std::optional<Generator> generator_;
@@ -56,6 +65,24 @@ ColumnPtr DrawReals(XorShift& generator, const KernelInput& input) {
   Array<double> values(input.rows);
   for (double& value : values) value = std::invoke(kNext, generator);
   return MakeReals(input.rows, values.Release());
+}
+
+// By Knuth's method, in steps that are small enough not to underflow. The mean is a constant.
+ColumnPtr DrawPoissonCounts(Well& generator, const KernelInput& input) {
+  const double mean = input.rows == 0 ? 0 : input.args[0]->RealAt(0);
+  const int steps = static_cast<int>(std::ceil(mean / 500));
+  const double least = std::exp(-mean / std::max(steps, 1));
+  const auto draw = [&] {
+    const uint64_t high = generator.Bits(26);
+    return static_cast<double>(high << 26 | generator.Bits(26)) * 0x1p-52;
+  };
+  Array<int32_t> counts(input.rows, 0);
+  for (int32_t& count : counts) {
+    for (int step = 0; step < steps; ++step) {
+      for (double product = draw(); product >= least; product *= draw()) ++count;
+    }
+  }
+  return MakeNarrowIntegers(input.rows, sizeof(int32_t), counts.Release());
 }
 
 ColumnPtr TextOfOneLength(size_t rows, size_t length, Array<char>& characters) {
@@ -131,6 +158,7 @@ constexpr Definition kSeeded =
     Takes(kIntegral).Optional(1).SeesNulls().BoundBy([](Call& call) { return BindRandom(call, 0, kResult); });
 
 constexpr Builtin kFunctions[] = {
+    {"poisson_count", kInternal.SeesNulls().ByKernel(MakeRandomKernel<Well, DrawPoissonCounts>)},
     {"rand random",
      kSeeded<TypeId::kDouble>.ByKernel(MakeRandomKernel<XorShift, DrawReals<DrawFraction<XorShift>>>),
      {"A random number from 0 up to 1, by an optional seed.", "rand(0)", "0.7604953758285915"}},

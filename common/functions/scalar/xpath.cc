@@ -21,6 +21,15 @@ struct State {
   pugi::xml_document document;
 };
 
+// As in Spark, a path names elements without their prefixes.
+void DropPrefixes(const pugi::xml_document& document) {
+  static const auto& prefixed = *new pugi::xpath_query("//*[contains(name(), ':')]");
+  for (const pugi::xpath_node& found : prefixed.evaluate_node_set(document)) {
+    const std::string name = found.node().name();
+    found.node().set_name(name.substr(name.rfind(':') + 1).c_str());
+  }
+}
+
 // Only text and attributes have a value of their own.
 Status AppendNodes(const pugi::xpath_query& query, const pugi::xml_document& document, ColumnBuilder& out) {
   if (query.return_type() != pugi::xpath_type_node_set)
@@ -55,8 +64,9 @@ Status Evaluate(const Row& row, ColumnBuilder& out) {
   }
   auto& [compiled, document] = row.State<State>();
   HEARTH_ASSIGN_OR_RETURN(const pugi::xpath_query* query, compiled.Get(row.Text(1), Compile));
-  if (!ParseXml(row.Text(0), document, pugi::parse_ws_pcdata | pugi::parse_comments | pugi::parse_merge_pcdata))
+  if (!ParseXml(row.Text(0), document, pugi::parse_ws_pcdata | pugi::parse_comments))
     return SqlError(kInvalidParameter, "{} is not valid XML, or has a DOCTYPE.", row.Describe(0));
+  if (row.Text(0).contains(':')) DropPrefixes(document);
   const Type& type = row.call().type;
   if (type.Is(TypeId::kArray)) return AppendNodes(*query, document, out);
   if (type.Is(TypeId::kString)) {
