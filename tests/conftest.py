@@ -120,7 +120,10 @@ def connect(request, start_cluster):
 
 @pytest.fixture
 def spark(connect):
-    return connect()
+    session = connect()
+    # PySpark's functions use the active session, which may else be one that an earlier test left on a dead cluster.
+    type(session)._active_session.session = session
+    return session
 
 
 @pytest.fixture
