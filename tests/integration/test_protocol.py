@@ -153,7 +153,7 @@ def test_slow_clients_hold_no_threads(client, cluster):
     stalled = []
     for number in range(24):
         stalled.append(client.execute(MANY_ROWS.format(200_000), str(number)))
-        next(stalled[-1])
+        next(response for response in stalled[-1] if response.HasField("arrow_batch"))
     assert len(list(threads.iterdir())) < before + 16
     assert first_column(stalled[0])[-1] == 199_999
     for stream in stalled:

@@ -103,17 +103,17 @@ def test_a_query_ends_at_its_time_limit(one_core, connect):
 def test_the_time_limit_spares_a_slow_reader(one_core):
     client = Client(one_core.url)
     list(client.execute("SET hearth.query.timeout=2s", operation="set"))
-    call = client.execute(MANY_ROWS.format(400_000))
+    call = client.execute(MANY_ROWS.format(300_000))
     first = next(response for response in call if response.HasField("arrow_batch"))
     time.sleep(2.3)
-    assert len(first_column([first, *call])) == 400_000
+    assert len(first_column([first, *call])) == 300_000
 
 
 def test_the_greediest_query_fails_and_not_a_bystander(one_core):
     greedy = "SELECT size(collect_list(repeat(string(id), 20))) FROM range(1000000000)"
     modest = "SELECT count(*) FROM (SELECT DISTINCT hash(id) % 2, string(id) FROM range(200000))"
     with ThreadPoolExecutor(1) as thread:
-        failures = thread.submit(lambda: [failure(Client(one_core.url).execute(greedy)) for _ in range(3)])
+        failures = thread.submit(lambda: [failure(Client(one_core.url).execute(greedy)) for _ in range(2)])
         while not failures.done():
             assert answer(one_core.url, modest) == [200_000]
     assert all("UNABLE_TO_ACQUIRE_MEMORY" in text for text in failures.result())

@@ -27,8 +27,12 @@ Batch RowsOfPiece(const Batch& batch, size_t begin, size_t count) {
 // Orders each morsel's rows by their new partition.
 class RegroupSink : public Sink {
  public:
-  RegroupSink(const Repartition& how, const Attributes& input, const Batch& bounds, const EvalContext& context)
-      : how_(how), input_(input), bounds_(bounds), context_(context) {}
+  RegroupSink(const Repartition& how, const Attributes& input, const Batch& bounds, const Execution& execution)
+      : how_(how),
+        input_(input),
+        bounds_(bounds),
+        context_(execution.eval()),
+        bytes_at_once_(std::min<size_t>(4 << 20, BytesForEachPiece(execution) / 2)) {}
 
   StatusOr<std::unique_ptr<MorselWriter>> Open(const Morsel& morsel) override {
     HEARTH_ASSIGN_OR_RETURN(Partitioner * partitioner, lanes_.Get(morsel.lane, [this] {
@@ -57,9 +61,8 @@ class RegroupSink : public Sink {
         : sink_(sink), partitioner_(partitioner), morsel_(morsel) {}
 
     StatusOr<bool> Write(Batch batch) override {
-      constexpr size_t kMostBytes = 4 << 20;
       batches_.push_back(Compact(batch));
-      if ((bytes_ += FlatBytes(batch)) > kMostBytes) HEARTH_RETURN_IF_ERROR(Close());
+      if ((bytes_ += FlatBytes(batch)) > sink_.bytes_at_once_) HEARTH_RETURN_IF_ERROR(Close());
       return true;
     }
 
@@ -93,6 +96,7 @@ class RegroupSink : public Sink {
   const Attributes& input_;
   const Batch& bounds_;
   const EvalContext& context_;
+  const size_t bytes_at_once_;  // Ordering these takes a few copies of them.
   PerLane<Partitioner> lanes_;
   std::mutex mutex_;
   std::vector<Piece> pieces_;
@@ -102,7 +106,7 @@ class RegroupSink : public Sink {
 
 StatusOr<HeldBatches> Regroup(Execution& execution, const Pipeline& input, const Repartition& how,
                               const Batch& bounds) {
-  RegroupSink sink(how, input.output, bounds, execution.eval());
+  RegroupSink sink(how, input.output, bounds, execution);
   HEARTH_RETURN_IF_ERROR(execution.Run(input, sink));
   return sink.TakeBatches();
 }
