@@ -90,7 +90,7 @@ class AllValues final : public Accumulator {
 
 class DistinctValues final : public Tally {
  public:
-  using Tally::Tally;
+  explicit DistinctValues(const Type& type) : Tally(type), has_two_zeros_(type.IsReal()) {}
 
   StatusOr<ColumnPtr> Finish(size_t begin, size_t count) const override {
     const Groups& groups = InOrder();
@@ -99,11 +99,19 @@ class DistinctValues final : public Tally {
     Array<Offset> offsets(1, 0);
     for (size_t group = begin; group < begin + count; ++group) {
       groups.Distinct(group, scratch, distinct);
-      for (const Counted& item : distinct) keys.Push(item.key);
+      for (const Counted& item : distinct) {
+        const bool follows_other_zero =
+            has_two_zeros_ && item.key == 0 && &item != distinct.begin() && (&item)[-1].key == -1;
+        if (follows_other_zero) keys.Resize(keys.size() - 1);
+        keys.Push(item.key);
+      }
       offsets.Push(keys.size());
     }
     return MakeList(count, offsets.Release(), Compact(ValuesOf(std::move(keys))));
   }
+
+ private:
+  const bool has_two_zeros_;
 };
 
 // As Spark's objects give it. Zero, so that the lowest value wins, for decimals and nested types.

@@ -10,6 +10,7 @@
 #include "common/column/reshape.h"
 #include "common/column/selection.h"
 #include "common/expr/predicates.h"
+#include "common/functions/loops.h"
 #include "common/functions/text/ascii.h"
 
 namespace hearth {
@@ -126,6 +127,12 @@ Status Tally::Merge(Accumulator& other, Rows from, Rows to) {
 }
 
 ColumnPtr Tally::KeysOf(const ColumnPtr& values) {
+  if (is_real_) {
+    // Unlike in a comparison, -0.0 stays itself: its key is the one before that of 0.0.
+    return WithWidth(
+        MapNumbers<double>(values, [](double x) { return OrderedBits(x) - (std::bit_cast<int64_t>(x) == INT64_MIN); }),
+        sizeof(int64_t));
+  }
   if (!interns_) return OrderedIntegers(values);
   if (!values->is_dictionary()) return Intern(values);
   if (dictionary_ != values->base) {
