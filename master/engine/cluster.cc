@@ -21,6 +21,8 @@ constexpr ErrorClass kNoWorkers{"NO_WORKERS", "57P03", ErrorKind::kExecution};
 constexpr absl::Duration kAnswerTimeout = absl::Seconds(2);
 // Shorter than the time for which a worker waits for the answer to its heartbeat.
 constexpr absl::Duration kCallBackTimeout = absl::Milliseconds(1500);
+// Workers that were lost by mistake need this long to register again, however short the timeout that lost them.
+constexpr absl::Duration kTimeToReturn = absl::Seconds(10);
 constexpr size_t kListedLostWorkers = 100;
 
 // `awaited` are those that have yet to answer.
@@ -156,6 +158,7 @@ class Cluster::Impl : public proto::Master::Service {
     const std::shared_ptr<Member> member = Find(instance);
     if (!member) return;
     LogWarning("Lost ", member->name(), ": ", reason, ".");
+    last_loss = absl::Now();
     Remove(*member);
   }
 
@@ -203,6 +206,7 @@ class Cluster::Impl : public proto::Master::Service {
   std::map<WorkerId, Holdings> holdings;  // Of live and expected workers.
   std::map<WorkerId, uint64_t> expected;
   absl::Time expected_until;
+  absl::Time last_loss = absl::InfinitePast();
   std::map<std::string, absl::Time> expelled_until;
   std::vector<WorkerInfo> lost;
   WorkerId next_worker = 1;
@@ -242,8 +246,8 @@ Members Cluster::Enlist(const std::set<WorkerId>& wanted) const {
 }
 
 StatusOr<Members> Cluster::AwaitLive(const Cancellation& cancellation, const std::set<WorkerId>& wanted) const {
-  const absl::Time deadline = absl::Now() + impl_->timeout;
   std::unique_lock lock(impl_->mutex);
+  const absl::Time deadline = std::max(absl::Now() + impl_->timeout, impl_->last_loss + kTimeToReturn);
   while (std::ranges::all_of(impl_->live, [](const auto& entry) { return entry.second->draining.load(); })) {
     HEARTH_RETURN_IF_ERROR(cancellation.Check());
     if (absl::Now() > deadline)
