@@ -47,6 +47,28 @@ bool PropagatesNulls(const Expr& call, const FunctionRegistry& functions) {
   return function && function->propagates_nulls;
 }
 
+// The = or <=> that is true for the same rows as `(a = b) IS TRUE`, or as `a = b OR (a IS NULL AND b IS NULL)`. Null
+// for any other predicate.
+ExprPtr AsEquality(const Expr& predicate) {
+  if (predicate.args.size() != 2) return nullptr;
+  for (const int side : {0, 1}) {
+    const ExprPtr& equal = predicate.args[side];
+    const Expr& other = *predicate.args[1 - side];
+    if (!equal->IsCall("=")) continue;
+    if (predicate.IsCall("<=>") && other.is_literal() && other.value.integer() != 0) return equal;
+    const auto is_tested = [&](const ExprPtr& operand) {
+      return std::ranges::any_of(other.args, [&](const ExprPtr& test) {
+        return test->IsCall("isnull") && SameExpr(*test->args[0], *operand);
+      });
+    };
+    if (predicate.IsCall("or") && other.IsCall("and") && other.args.size() == 2 &&
+        std::ranges::all_of(equal->args, is_tested)) {
+      return MakePredicate("<=>", equal->args);
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 ColumnSet ColumnsOf(const Plan& plan) {
@@ -202,6 +224,7 @@ Exprs MatchConditions(const Join& join) {
 }
 
 std::optional<JoinKey> AsJoinKey(const ExprPtr& predicate, const ColumnSet& right) {
+  if (const ExprPtr equality = AsEquality(*predicate)) return AsJoinKey(equality, right);
   if ((!predicate->IsCall("=") && !predicate->IsCall("<=>")) || !IsDeterministic(*predicate)) return std::nullopt;
   for (const int side : {0, 1}) {
     const ExprPtr& of_left = predicate->args[side];

@@ -46,3 +46,20 @@ def test_aggregation_written_twice_runs_once(explain):
     totals = "(SELECT shop, sum(n) AS total FROM sales GROUP BY shop)"
     plan = explain(f"SELECT shop FROM {totals} WHERE total = (SELECT max(total) FROM {totals})")
     assert plan.count("Scan sales") == 1
+
+
+@pytest.mark.parametrize(
+    ("query", "rows"),
+    [
+        ("a JOIN b ON a.x <=> b.x", 7),
+        ("a JOIN b ON a.x = b.x OR (b.x IS NULL AND a.x IS NULL)", 7),
+        ("a FULL JOIN b ON (a.x = b.x) IS TRUE", 7),
+        ("a WHERE x NOT IN (SELECT x FROM b WHERE x > 1)", 1),
+        ("a WHERE (x, y) NOT IN (SELECT x + 1, y FROM b WHERE x > 0)", 1),
+    ],
+)
+def test_a_join_with_an_equality_is_a_hash_join(spark, query, rows):
+    sql = f"""WITH a(x, y) AS (VALUES (1, 1), (2, NULL), (3, 3), (NULL, 4), (NULL, 1)), b AS (TABLE a)
+              SELECT * FROM {query}"""
+    assert "NestedLoop" not in spark.sql(f"EXPLAIN {sql}").first()[0]
+    assert spark.sql(sql).count() == rows
