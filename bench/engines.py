@@ -154,7 +154,7 @@ def embedded_answers(dataset: Dataset, cached: bool) -> dict[str, Answer]:
     for sql in dataset.queries.values():
         statements += [f"SELECT 1 AS {marker}", sql]
     tables = [f"--table={name}={path}" for name, path in dataset.tables.items()]
-    output = hearth("sql", *tables, "--format=csv", "-e", ";\n".join(statements), timeout=3600).stdout
+    output = hearth("sql", *tables, "--format=csv", input=";\n".join(statements), timeout=3600).stdout
     answers = {}
     for query, text in zip(dataset.queries, output.split(f"{marker}\n1\n")[1:], strict=True):
         names, *rows = csv.reader(io.StringIO(text))

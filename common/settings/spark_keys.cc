@@ -85,7 +85,7 @@ constexpr Choice kChoices[] = {
      "INSERT converts values as CAST does without ANSI mode."},
 
     {"ansi.enforceReservedKeywords", "false"},
-    {"binaryOutputStyle", "HEX_DISCRETE"},
+    {"binaryOutputStyle", "HEX_DISCRETE UTF-8"},
     {"charAsVarchar", "false"},
     {"chunkBase64String.enabled", "true"},
     {"crossJoin.enabled", "true"},
@@ -175,6 +175,16 @@ uint64_t SwitchesOf(const Settings& settings) {
     if (settings.ansi || !choice->key.starts_with("ansi.")) switches |= uint64_t{1} << static_cast<int>(*choice->turns);
   }
   return switches;
+}
+
+Type PrintedType(const Type& type, const Settings& settings) {
+  const auto style = settings.others.find("spark.sql.binaryOutputStyle");
+  if (style == settings.others.end() || !IsSpelt(style->second, "UTF-8")) return type;
+  if (!type.IsNested()) return type.Is(TypeId::kBinary) ? TypeId::kString : type;
+  Schema fields = type.fields();
+  for (Field& field : fields) field.type = PrintedType(field.type, settings);
+  if (type.Is(TypeId::kArray)) return Type::Array(fields[0].type);
+  return type.Is(TypeId::kMap) ? Type::Map(fields[0].type, fields[1].type) : Type::Struct(std::move(fields));
 }
 
 std::string SparkKeysAsMarkdown() {

@@ -24,8 +24,8 @@ std::string Negated(const std::string& number) {
 }
 
 bool IsInfix(std::string_view name) {
-  constexpr std::string_view kInfix[] = {"+", "-",  "*",  "/", "%", "div", "&",   "|", "^",
-                                         "=", "<=", ">=", "<", ">", "<=>", "AND", "OR"};
+  constexpr std::string_view kInfix[] = {"+",  "-",  "*", "/", "%",   "div", "&",  "|",  "^",  "=",
+                                         "<=", ">=", "<", ">", "<=>", "AND", "OR", "<<", ">>", ">>>"};
   return std::ranges::contains(kInfix, name);
 }
 

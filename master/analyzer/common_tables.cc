@@ -45,10 +45,16 @@ bool Reads(const PlanPtr& plan, const Source* source) {
   return reads;
 }
 
+// INTERSECT and EXCEPT, which Spark lets a recursion use on both sides.
+bool IsSetOperation(const Join& join) {
+  return (join.kind == JoinKind::kSemi || join.kind == JoinKind::kAnti) && join.condition &&
+         std::ranges::all_of(Conjuncts(join.condition), [](const ExprPtr& term) { return term->IsCall("<=>"); });
+}
+
 // The inputs of `plan` whose rows it must see all at once, and not step by step.
 std::span<const PlanPtr> InputsSeenWhole(const Plan& plan) {
   const std::span inputs(plan.inputs);
-  if (const Join* join = plan.As<Join>(); join && join->kind != JoinKind::kInner) {
+  if (const Join* join = plan.As<Join>(); join && join->kind != JoinKind::kInner && !IsSetOperation(*join)) {
     return join->kind == JoinKind::kFull ? inputs : inputs.subspan(join->kind == JoinKind::kRight ? 0 : 1, 1);
   }
   const Aggregate* aggregate = plan.As<Aggregate>();

@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "common/functions/access.h"
+#include "common/settings/spark_keys.h"
 #include "master/analyzer/errors.h"
 #include "master/analyzer/fields.h"
 #include "master/analyzer/windows.h"
@@ -100,6 +101,8 @@ StatusOr<ExprPtr> BindScalarFunction(std::string_view name, Exprs args, const En
   }
   if (name == "with_metadata" && args.size() == 2)
     return MakeCall("with_metadata", args[0]->type, args, args[0]->nullable);
+  if (name == "to_csv" && !args.empty())
+    args[0] = MakeCast(args[0], PrintedType(args[0]->type, env.context().settings));
   if (name == "window_time") return BindWindowTime(args, env);
   if ((name == "from_json" || name == "from_csv" || name == "from_xml") && args.size() > 1) {
     HEARTH_ASSIGN_OR_RETURN(args[1], ParseSchemaArgument(args[1], env));

@@ -9,6 +9,7 @@
 
 #include "absl/time/time.h"
 #include "common/base/error.h"
+#include "master/connect/sql_frames.h"
 #include "master/connect/upload_quota.h"
 
 namespace hearth {
@@ -37,6 +38,7 @@ class ClientSession {
   // Tells clients that this is still the session that they have been using.
   const std::string& server_id() const { return server_id_; }
   const UploadQuota& quota() const { return quota_; }
+  SqlFrames& sql_frames() { return sql_frames_; }
   void Touch();
 
   Status AddOperation(const OperationPtr& operation);
@@ -62,6 +64,7 @@ class ClientSession {
   const std::shared_ptr<Session> session_;
   const UploadQuota quota_;
   const std::string server_id_ = NewUuid();
+  SqlFrames sql_frames_;
   mutable std::mutex mutex_;
   absl::Time last_used_;
   Status closed_;

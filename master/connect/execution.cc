@@ -204,7 +204,9 @@ class Execution final : public ResponseSource {
       sql.mutable_named_arguments()->Swap(command.mutable_named_arguments());
       sql.mutable_pos_arguments()->Swap(command.mutable_pos_arguments());
     }
-    HEARTH_ASSIGN_OR_RETURN(const ast::Statement statement, Translator(*request_, *session_).Statement(relation));
+    pb::Relation unnamed = relation;  // Checking a query is no use of its frame.
+    unnamed.clear_common();
+    HEARTH_ASSIGN_OR_RETURN(const ast::Statement statement, Translator(*request_, *session_).Statement(unnamed));
     if (const auto* query = statement.As<ast::Query>()) {
       HEARTH_RETURN_IF_ERROR(request_->Analyze(query->relation).status());
       query_->Discard();

@@ -1,5 +1,6 @@
 // The operations of DataFrames, and SQL text.
 #include "common/functions/coercion.h"
+#include "master/connect/client_session.h"
 #include "master/connect/errors.h"
 #include "master/connect/translator.h"
 #include "master/sql/parser.h"
@@ -128,7 +129,15 @@ StatusOr<RelationPtr> Translator::Relation(const pb::Relation& relation) {
 }
 
 StatusOr<ast::Statement> Translator::Statement(const pb::Relation& relation) {
-  if (relation.has_sql()) return Sql(relation.sql());
+  if (relation.has_sql()) {
+    HEARTH_ASSIGN_OR_RETURN(ast::Statement statement, Sql(relation.sql()));
+    if (auto* query = std::get_if<ast::Query>(&statement.node); query && relation.common().has_plan_id()) {
+      HEARTH_ASSIGN_OR_RETURN(
+          query->relation,
+          session_.sql_frames().Use(relation.common().plan_id(), relation.sql().query(), query->relation, request_));
+    }
+    return statement;
+  }
   if (relation.with_relations().root().has_sql()) return SqlOverFrames(relation.with_relations());
   HEARTH_ASSIGN_OR_RETURN(RelationPtr query, Relation(relation));
   return ast::Statement{ast::Query{std::move(query)}};
@@ -139,7 +148,7 @@ StatusOr<RelationPtr> Translator::WithoutId(const pb::Relation& relation) {
   const auto over_input = [this](const auto& message) { return Over(message.input(), Node(message)); };
   switch (relation.rel_type_case()) {
     case Case::kSql:
-      return OnlyQuery(Sql(relation.sql()));
+      return OnlyQuery(Statement(relation));
     case Case::kWithRelations:
       if (relation.with_relations().root().has_sql()) return OnlyQuery(SqlOverFrames(relation.with_relations()));
       for (const pb::Relation& reference : relation.with_relations().references()) {

@@ -4,6 +4,7 @@
 
 #include "common/column/builder.h"
 #include "common/functions/coercion.h"
+#include "common/settings/spark_keys.h"
 #include "master/connect/errors.h"
 #include "master/connect/show.h"
 #include "master/connect/translator.h"
@@ -89,7 +90,9 @@ ResultTable Transposed(const ResultTable& table, const Type& type) {
 StatusOr<ResultTable> Translator::FirstRows(const pb::Relation& input, int32_t count) {
   HEARTH_ASSIGN_OR_RETURN(const RelationPtr first, Over(input, ast::Limit{.count = IntLiteral(count)}));
   HEARTH_ASSIGN_OR_RETURN(const PlanPtr plan, request_.Analyze(first));
-  return request_.Collect(plan);
+  HEARTH_ASSIGN_OR_RETURN(ResultTable table, request_.Collect(plan));
+  for (Field& field : table.schema) field.type = PrintedType(field.type, request_.settings());
+  return table;
 }
 
 StatusOr<RelationPtr> Translator::Report(const pb::ShowString& show) {

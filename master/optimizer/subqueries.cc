@@ -25,16 +25,38 @@ PlanPtr ForExistence(const PlanPtr& plan) {
   return irrelevant ? ForExistence(plan->input()) : plan;
 }
 
-// In Spark an IN over a subquery is never NULL. Where NULLs leave it in doubt it is false, but below a NOT it is true,
-// and then is named so here. Either way a filter keeps the rows that the standard says.
+// In Spark an IN over a subquery is hardly ever NULL. Where NULLs leave it in doubt it is false, but below a NOT it is
+// true, and then is named so here. Either way a filter keeps the rows that the standard says.
 constexpr std::string_view kMayBeIn = "may_be_in";
 
 bool IsBoolean(const Expr& expr, bool value) {
   return expr.is_literal() && expr.type.Is(TypeId::kBoolean) && expr.value == Value::Integer(value);
 }
 
-ExprPtr MarkNegatedTests(const ExprPtr& expr, bool negated) {
+ExprPtr Renamed(Expr subquery, std::string_view name) {
+  subquery.name = name;
+  return std::make_shared<const Expr>(std::move(subquery));
+}
+
+// The exceptions, in which Spark follows the standard: a NULL that is written out, and a constant in a join's
+// condition.
+bool MayYieldNull(const Expr& test, const Plan& holder) {
+  const Expr& value = *test.args[0];
+  if (test.args.size() > 1 || (value.is_literal() && value.value.is_null())) return test.args.size() == 1;
+  const auto defines_as_literal = [&](const PlanPtr& side) {
+    const Project* project = side->As<Project>();
+    return project && std::ranges::any_of(project->columns, [&](const NamedExpr& column) {
+             return column.attribute.id == value.column && column.expr->is_literal();
+           });
+  };
+  return holder.As<Join>() && (value.is_literal() || std::ranges::any_of(holder.inputs, defines_as_literal));
+}
+
+ExprPtr MarkNegatedTests(const ExprPtr& expr, bool negated, const Plan& holder) {
   if (expr->args.empty()) return expr;
+  if (expr->kind == ExprKind::kSubquery && MayYieldNull(*expr, holder)) {
+    return MakeOr({expr, MakeAnd({Renamed(*expr, kMayBeIn), MakeLiteral(TypeId::kBoolean, {})})});
+  }
   const auto equals = [&](bool value) {
     return expr->IsCall("=") && (IsBoolean(*expr->args[0], value) || IsBoolean(*expr->args[1], value));
   };
@@ -42,7 +64,7 @@ ExprPtr MarkNegatedTests(const ExprPtr& expr, bool negated) {
                           ? !negated
                           : negated && (expr->IsCall("and") || expr->IsCall("or") || equals(true));
   Expr marked = *expr;
-  for (ExprPtr& arg : marked.args) arg = MarkNegatedTests(arg, within);
+  for (ExprPtr& arg : marked.args) arg = MarkNegatedTests(arg, within, holder);
   if (negated && expr->kind == ExprKind::kSubquery) marked.name = kMayBeIn;
   return marked.args == expr->args && marked.name == expr->name ? expr
                                                                 : std::make_shared<const Expr>(std::move(marked));
@@ -136,11 +158,6 @@ class SubqueryJoiner {
   StatusOr<ExprPtr> JoinTest(const Expr& subquery, JoinKind kind) {
     Exprs values;
     for (const ExprPtr& arg : subquery.args) values.push_back(Replace(arg));
-    if (kind == JoinKind::kMark && values.size() == 1 && values[0]->is_literal() && values[0]->value.is_null()) {
-      // A NULL that is written out is the one case in which Spark does give NULL.
-      HEARTH_ASSIGN_OR_RETURN(ExprPtr has_rows, JoinEqual(subquery, {}, kind));
-      return MakePredicate("and", {std::move(has_rows), MakeLiteral(TypeId::kBoolean, {})});
-    }
     size_t doubts = 0;
     for (size_t i = 0; subquery.name == kMayBeIn && i < values.size(); ++i) {
       doubts += values[i]->nullable || subquery.subquery->output[i].nullable;
@@ -285,7 +302,9 @@ StatusOr<PlanPtr> RemoveSubqueries(const PlanPtr& plan, const EvalContext& conte
   Status status;
   const PlanPtr result = TransformPlan(TransformPlan(plan, FilterBelowTests), [&](const PlanPtr& node) {
     if (!status.ok()) return node;
-    const auto mark = [](const ExprPtr& expr) { return HasSubquery(*expr) ? MarkNegatedTests(expr, false) : expr; };
+    const auto mark = [&](const ExprPtr& expr) {
+      return HasSubquery(*expr) ? MarkNegatedTests(expr, false, *node) : expr;
+    };
     const StatusOr<PlanPtr> rewritten = RewriteNode(MapExprs(node, mark), context);
     status = rewritten.status();
     return status.ok() ? Conform(*rewritten, node->output) : node;

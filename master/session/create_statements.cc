@@ -3,6 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "common/base/shared_errors.h"
+#include "common/column/builder.h"
 #include "common/functions/coercion.h"
 #include "common/plan/fingerprint.h"
 #include "master/catalog/folders.h"
@@ -256,6 +257,16 @@ Status CheckColumns(const Request& request, const Table& table) {
 }
 
 Status Run(const Request& request, const ast::CreateTable& create) {
+  const SourceSpec& source = create.source;
+  if (create.scope != ast::ViewScope::kLasting && !create.columns.empty() && !create.query && source.paths.empty() &&
+      source.options.empty()) {  // With no path there are no files, and so no rows.
+    Schema schema;
+    for (const ColumnDefinition& column : create.columns)
+      schema.push_back({column.field.name, WithoutCharLengths(column.field.type)});
+    const ast::RelationPtr rows = ast::MakeRelation(ast::LocalRelation{schema, BatchFromRows(schema, {})});
+    return Run(request,
+               ast::CreateView{.name = create.name, .mode = create.mode, .scope = create.scope, .query = rows});
+  }
   Metastore& metastore = request.session().metastore();
   HEARTH_ASSIGN_OR_RETURN(const TableKey key, KeyOf(request.session(), create.name, create.scope));
   std::optional<Metastore::Claim> claim(std::in_place, metastore, std::set{key});

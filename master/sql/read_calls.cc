@@ -45,6 +45,9 @@ void ReadKeywordArguments(Cursor& in, Expression& call, std::initializer_list<st
   call.args = {*keywords.begin() == "IN" ? ReadValueExpression(in) : ReadArgument(in)};
   for (const std::string_view keyword : keywords) {
     if (!in.Accept(keyword)) break;
+    // Spark names the column after the function that does the work.
+    if (call.name[0] == "substr") call.name = {"substring"};
+    if (call.name[0] == "position") call.name = {"locate"};
     call.args.push_back(ReadExpression(in));
   }
   while (in.Accept(",")) call.args.push_back(ReadArgument(in));

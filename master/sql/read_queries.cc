@@ -225,7 +225,7 @@ ast::With ReadCommonTables(Cursor& in) {
   absl::flat_hash_set<std::string> names;
   do {
     ast::CommonTable table{.name = ReadIdentifier(in)};
-    if (!names.insert(absl::AsciiStrToLower(table.name)).second) {
+    if (!names.insert(table.name).second) {
       in.Fail(SqlError(kDuplicateCommonTable, "WITH defines the name `{}` twice.", table.name));
     }
     if (in.At("(") && !in.AtQuery()) table.columns = ReadIdentifierList(in);

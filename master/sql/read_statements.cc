@@ -194,6 +194,15 @@ StatementNode ReadRepair(Cursor& in) {
   return alter;
 }
 
+StatementNode ReadComment(Cursor& in) {
+  if (!in.Accept("ON TABLE")) in.FailUnsupported("COMMENT on anything but a table");
+  ast::AlterTable alter{.name = ReadName(in), .action = ast::AlterTable::Action::kSetProperties};
+  in.Expect("IS");
+  if (in.Accept("NULL")) alter.action = ast::AlterTable::Action::kUnsetProperties;
+  alter.properties["comment"] = alter.action == ast::AlterTable::Action::kSetProperties ? ReadString(in) : "";
+  return alter;
+}
+
 StatementNode ReadAnalyze(Cursor& in) {
   ast::AnalyzeTable analyze{.whole_database = in.Accept("TABLES")};
   if (!analyze.whole_database) in.Expect("TABLE");
@@ -286,7 +295,7 @@ constexpr std::pair<std::string_view, StatementNode (*)(Cursor&)> kStatements[] 
     {"CACHE", ReadCache},   {"UNCACHE", ReadUncache},        {"CLEAR", ReadClear},     {"REFRESH", ReadRefresh},
     {"USE", ReadUse},       {"CREATE", ReadCreate},          {"ALTER", ReadAlter},     {"DROP", ReadDrop},
     {"INSERT", ReadInsert}, {"TRUNCATE", ReadTruncate},      {"ANALYZE", ReadAnalyze}, {"MSCK REPAIR", ReadRepair},
-    {"SHOW", ReadShow},     {"DESCRIBE DESC", ReadDescribe},
+    {"SHOW", ReadShow},     {"DESCRIBE DESC", ReadDescribe}, {"COMMENT", ReadComment},
 };
 
 }  // namespace
@@ -298,7 +307,7 @@ StatementNode ReadStatement(Cursor& in) {
   if (AtMultiInsert(in)) return ReadMultiInsert(in, {});
   if (in.AtEnd()) {
     in.Fail(SqlError(kEmptyStatement, "The statement is empty."));
-  } else if (in.AtAny("UPDATE DELETE MERGE DECLARE EXECUTE BEGIN CALL LOAD ADD LIST GRANT REVOKE REPLACE COMMENT")) {
+  } else if (in.AtAny("UPDATE DELETE MERGE DECLARE EXECUTE BEGIN CALL LOAD ADD LIST GRANT REVOKE REPLACE")) {
     in.FailUnsupported(absl::StrCat(in.Peek().value, " statements"));
   } else if (!in.AtAny("SELECT ( VALUES FROM TABLE")) {
     in.FailExpecting("a statement, such as SELECT");

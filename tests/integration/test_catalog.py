@@ -116,3 +116,11 @@ def test_analysis_reaches_the_optimizer(spark, db):
     spark.sql("ANALYZE TABLE t COMPUTE STATISTICS")
     assert describe(spark, "t")["Statistics"].endswith(" 777 rows")
     assert "rowCount=777" in plan(spark.table("t"), "cost")
+
+
+def test_comment_on_table(spark, db):
+    spark.sql("CREATE TABLE noted (n INT) USING parquet")
+    spark.sql("COMMENT ON TABLE noted IS 'daily'")
+    assert spark.catalog.getTable("noted").description == "daily"
+    spark.sql("COMMENT ON TABLE noted IS NULL")
+    assert spark.catalog.getTable("noted").description is None

@@ -130,3 +130,11 @@ def test_settings_are_checked(spark):
         spark.conf.set("spark.sql.shuffle.partitons", "4")
     with fails("INVALID_CONF_VALUE", IllegalArgumentException):
         spark.conf.set("spark.sql.shuffle.partitions", "0")
+
+
+def test_a_used_frame_keeps_its_decimal_types(spark):
+    used, unused = (spark.sql("SELECT 10.300000000000000000 * 3.000000000000000000 AS x") for _ in range(2))
+    used.collect()
+    spark.conf.set("spark.sql.decimalOperations.allowPrecisionLoss", False)
+    assert used.select("x").dtypes == [("x", "decimal(38,34)")]
+    assert unused.dtypes == [("x", "decimal(38,36)")]

@@ -191,6 +191,8 @@ std::optional<Int128> FieldParser::ParseUnusual(std::string_view text) const {
     case TypeId::kYearMonthInterval:
     case TypeId::kDayTimeInterval:
       return ParseInterval(text, type_);
+    case TypeId::kCalendarInterval:
+      return ParseIntervalWithUnits(text).transform([](const ParsedInterval& parsed) { return parsed.value.Pack(); });
     default:
       return std::nullopt;
   }

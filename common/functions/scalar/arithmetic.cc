@@ -190,6 +190,7 @@ StatusOr<ExprPtr> BindNumeric(Call& call, Op op) {
     if (!call.Is(i, TypeId::kString) || !call.type(1 - i).IsNumeric()) continue;
     call.args[i] = MakeCast(call.args[i], *CommonType(call.type(0), call.type(1), true), EvalMode::kTry);
   }
+  if (op == Op::kDivide && call.Is(0, TypeId::kVoid) && call.type(1).IsNumeric()) call.Convert(0, TypeId::kDouble);
   PromoteOperands(call);
   for (size_t i = 0; i < 2; ++i) {
     if (call.Is(i, TypeId::kVoid) || (call.Is(i, TypeId::kString) && !call.ansi())) {

@@ -125,8 +125,6 @@ StatusOr<Timestamp> TimestampAdd(const Row& row) {
       __builtin_mul_overflow(unit->micros, row.Int(1), &total.micros)) {
     return CheckedTimestamp(kMaxInt128);
   }
-  total.days += static_cast<int32_t>(total.micros / kMicrosPerDay);
-  total.micros %= kMicrosPerDay;
   return Move(row, 2, total);
 }
 

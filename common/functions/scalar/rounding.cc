@@ -116,9 +116,14 @@ StatusOr<ExprPtr> BindRound(Call& call) {
       Type::Decimal(static_cast<int>(std::min<int64_t>(whole + scale, Type::kMaxPrecision)), static_cast<int>(scale)));
 }
 
+constexpr ErrorClass kVaryingScale{"NON_FOLDABLE_ARGUMENT", "42K08", ErrorKind::kAnalysis};
+
 StatusOr<ExprPtr> BindCeilOrFloor(Call& call) {
   const Type input = call.type(0);
   if (call.count() == 2) {
+    if (!IsFoldable(*call.args[1]) || (call.args[1]->is_literal() && call.args[1]->value.is_null())) {
+      return SqlError(kVaryingScale, "The scale of `{}` must be a constant, and not NULL.", call.name());
+    }
     call.Convert(0, input.Is(TypeId::kDouble)  ? Type::Decimal(30, 15)
                     : input.Is(TypeId::kFloat) ? Type::Decimal(14, 7)
                                                : AsDecimalType(input));
