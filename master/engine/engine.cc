@@ -105,14 +105,15 @@ struct Engine::State {
   // Starts afresh on the survivors whenever `work` loses a worker or rows.
   Status Retrying(const QueryContext& context, bool repeatable, const std::function<Status()>& work) try {
     const LogQuery log_scope(context.record ? context.record->id() : 0);
-    int most_attempts = 0;
+    size_t most_workers = 0;
     for (int attempts = 1;; ++attempts) {
+      most_workers = std::max(most_workers, cluster.Live().size());
       const Status status = work();
       if (status.ok() || !AnotherAttemptMayCure(status)) return status;
       const Cluster::Poll poll = keeper.Audit();
-      if (attempts == 1) most_attempts = std::ranges::count_if(poll.workers, &WorkerInfo::alive) + 1 + kSpareAttempts;
       if (!repeatable) return GiveUp(status, "This write cannot safely be repeated.");
-      if (attempts == most_attempts) return GiveUp(status, absl::StrCat("The query was tried ", attempts, " times."));
+      if (attempts > most_workers + kSpareAttempts)
+        return GiveUp(status, absl::StrCat("The query was tried ", attempts, " times."));
       // A worker that only its peers cannot reach would spoil every attempt.
       if (attempts > 1 && !poll.complaints.empty()) {
         const auto worst =

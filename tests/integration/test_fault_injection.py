@@ -18,6 +18,7 @@ from pyspark.errors import PySparkException
 from support import data_files, one, rows
 
 from tests.harness.fleet import wait_until
+from tests.harness.sanitizers import SANITIZED
 from tests.integration.test_distribution import THRESHOLD
 
 WORKERS = 3
@@ -214,7 +215,7 @@ class Faults:
 def test_faults_give_no_wrong_answer_no_hang_and_no_partial_write(daemons, tmp_path, request):
     count = request.config.getoption("faults")
     dice = random.Random(int(request.config.getoption("seeds").split("-")[0]))
-    daemons.start_master("--worker-timeout", 1)
+    daemons.start_master("--worker-timeout", 4 if SANITIZED else 1)
     faults = Faults(daemons)
     spark = daemons.session()
     spark.conf.set("spark.sql.files.minPartitionNum", 6)
@@ -237,6 +238,7 @@ def test_faults_give_no_wrong_answer_no_hang_and_no_partial_write(daemons, tmp_p
             wait_until(lambda: {row.pid for row in spark.sql(alive).collect()} == {w.pid for w in faults.workers})
             assert workload.failures == [], f"after fault {number}, {kind}"
             injected[kind] += 1
+            print(f"fault {number}, {kind}: passed", flush=True)
         workload.await_rounds_in_progress()
     finally:
         workload.stop()
