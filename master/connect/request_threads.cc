@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/memory/lasting.h"
 #include "master/engine/admission.h"
 
 namespace hearth::connect {
@@ -12,6 +13,7 @@ constexpr size_t kStackBytes = size_t{256} << 20;  // Address space; only the pa
 // A query that waits for its turn holds a thread, and those that run must still get theirs.
 constexpr size_t kMaxThreads = Admission::kMostWaiting + Admission::kMostRunning + 256;
 constexpr auto kLongestIdle = std::chrono::seconds(30);
+constexpr auto kTidyInterval = std::chrono::seconds(5);
 
 }  // namespace
 
@@ -52,6 +54,7 @@ void RequestThreads::StartThread() {
 
 void RequestThreads::Work() {
   std::condition_variable wake;
+  auto tidied = std::chrono::steady_clock::now();
   std::unique_lock lock(mutex_);
   while (!jobs_.empty() || !stopping_) {
     if (jobs_.empty()) {
@@ -70,6 +73,11 @@ void RequestThreads::Work() {
     lock.unlock();
     job();
     job = nullptr;
+    // Responses are freed on gRPC's threads, but only the thread that allocated them can give their pages back.
+    if (const auto now = std::chrono::steady_clock::now(); now - tidied > kTidyInterval) {
+      ReturnFreeMemory();
+      tidied = now;
+    }
     lock.lock();
   }
 }
