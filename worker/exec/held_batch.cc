@@ -124,10 +124,12 @@ HeldBatch HeldBatch::InPartition(int32_t partition) const {
 
 StatusOr<Batch> HeldBatch::Load(std::atomic<int64_t>* bytes_from_disk) const {
   if (const std::lock_guard lock(contents_->mutex); contents_->batch) return *contents_->batch;
-  const Buffer bytes = Buffer::Allocate(contents_->size);
-  HEARTH_RETURN_IF_ERROR(contents_->file->Read(contents_->offset, bytes.data(), bytes.size()));
-  if (bytes_from_disk) *bytes_from_disk += bytes.size();
-  return DeserializeBatch({bytes.data<char>(), bytes.size()});
+  // As in Write, these short-lived bytes are not counted, or a batch would need twice its size of the budget to return.
+  const size_t size = contents_->size;
+  const auto bytes = std::make_unique_for_overwrite<uint8_t[]>(size);
+  HEARTH_RETURN_IF_ERROR(contents_->file->Read(contents_->offset, bytes.get(), size));
+  if (bytes_from_disk) *bytes_from_disk += size;
+  return DeserializeBatch({reinterpret_cast<const char*>(bytes.get()), size});
 }
 
 size_t RowsIn(std::span<const HeldBatch> batches) {
