@@ -15,6 +15,7 @@ from pyspark.sql.connect import proto as pb
 from pyspark.sql.connect.proto.base_pb2_grpc import SparkConnectServiceStub
 
 from tests.harness.cluster import ROOT
+from tests.harness.sanitizers import SANITIZED
 
 CALLS = ["ExecutePlan", "AnalyzePlan", "Config", "AddArtifacts", "ArtifactStatuses", "Interrupt", "ReleaseExecute",
          "ReleaseSession"]  # fmt: skip
@@ -63,7 +64,7 @@ class Client:
         address, token = url.removeprefix("sc://").split("/;token=")
         self.channel = grpc.insecure_channel(address, options=[("grpc.max_receive_message_length", -1)])
         self.stub = SparkConnectServiceStub(self.channel)
-        self.options = {"metadata": [("authorization", "Bearer " + token)], "timeout": 60}
+        self.options = {"metadata": [("authorization", "Bearer " + token)], "timeout": 600 if SANITIZED else 60}
         self.session = str(uuid.uuid4())
 
     def execute(self, plan, operation="op", **fields):
