@@ -111,6 +111,7 @@ hearth_fuzzer(json common_sources)
 hearth_fuzzer(snappy common_sources)
 hearth_fuzzer(sql master_sql)
 
+include(cmake/precompile.cmake)
 if(HEARTH_SANITIZE)
   include(cmake/sanitize.cmake)
 endif()

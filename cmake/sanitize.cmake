@@ -10,16 +10,3 @@ target_link_options(hearth_base INTERFACE ${sanitizers})
 file(GLOB fuzzed master/sql/*.cc common/encoding/*.cc common/functions/formats/*.cc common/functions/scalar/*.cc
      common/functions/text/*.cc common/sources/text/*.cc common/sources/jdbc/options.cc common/sources/parquet/snappy.cc)
 set_property(SOURCE ${fuzzed} APPEND PROPERTY COMPILE_OPTIONS -fsanitize-coverage=inline-8bit-counters,pc-table,trace-cmp)
-
-# Precompiling halves the build. Targets with options of their own cannot share the result.
-target_precompile_headers(common_base PRIVATE cmake/precompiled.h)
-get_directory_property(targets BUILDSYSTEM_TARGETS)
-list(FILTER targets INCLUDE REGEX "^(common_|master_|worker_|client)")
-list(FILTER targets EXCLUDE REGEX "_test$")
-list(REMOVE_ITEM targets common_base)
-foreach(target IN LISTS targets)
-  get_target_property(options ${target} COMPILE_OPTIONS)
-  if(NOT options)
-    target_precompile_headers(${target} REUSE_FROM common_base)
-  endif()
-endforeach()

@@ -11,5 +11,6 @@ matching '\.(cc|h)$' | each clang-format --dry-run --Werror
 matching '\.py$' | each ruff check --quiet
 matching '\.py$' | each ruff format --check --quiet
 matching '^(bench|scripts)/.*\.py$' | each python -m mypy --python-executable "$clients/bin/python"
+python scripts/precompile_for_lint.py "$build_dir"
 matching '\.cc$' | each -P "$(nproc)" -n 1 clang-tidy --quiet -p "$build_dir" 2> >(grep -v ' generated\.$' >&2)
 echo "Lint is clean."

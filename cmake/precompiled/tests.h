@@ -1,0 +1,7 @@
+// For unit tests.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "cmake/precompiled/common.h"
