@@ -12,9 +12,9 @@ struct WriteRequest {
   // An overwrite replaces only the folders below these partition values.
   std::vector<std::pair<std::string, Value>> static_partition;
 
-  // For files that a new definition of a table goes with. `record_table(true)` stores that just before they take effect,
-  // and `record_table(false)` takes it back if they cannot. After a crash, the write is finished if the catalog has a
-  // table that was created at `table_micros`.
+  // For files that a new definition of a table goes with. `record_table(true)` stores that just before they take
+  // effect, and `record_table(false)` takes it back if they cannot. After a crash, the write is finished if the catalog
+  // has a table that was created at `table_micros`.
   int64_t table_micros = 0;
   std::function<Status(bool)> record_table;
 };
