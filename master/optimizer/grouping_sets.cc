@@ -99,8 +99,9 @@ class Cascade {
       calls.aggregates.push_back({attribute, Substitute(call, common)});
     }
     std::optional<SplitAggregate> split = SplitInTwo(calls);
-    if (split) split_ = *std::move(split);
-    return split.has_value();
+    if (!split) return false;
+    split_ = *std::move(split);
+    return true;
   }
 
   Level Coarsen(KeyMask mask) const {

@@ -101,8 +101,8 @@ def first_column(responses):
     return pa.concat_tables(tables)[0].to_pylist()
 
 
-def eventually(attempt):
-    deadline = time.monotonic() + 10
+def eventually(attempt, seconds=10):
+    deadline = time.monotonic() + seconds
     while not (result := attempt()) and time.monotonic() < deadline:
         time.sleep(0.01)
     return result

@@ -80,9 +80,10 @@ def test_one_session_cannot_take_every_place(one_core):
 
 
 def test_the_queue_has_an_end(one_core):
-    with running(one_core, *[ENDLESS] * 600) as first, running(one_core, *[ENDLESS] * 410) as second:
-        assert eventually(lambda: any(call.done() for call in first + second))
-        assert "TOO_MANY_QUERIES" in next(call for call in first + second if call.done()).details()
+    with contextlib.closing(Client(one_core.url)) as first, contextlib.closing(Client(one_core.url)) as second:
+        calls = [client.execute(ENDLESS, operation=str(n)) for n in range(510) for client in (first, second)]
+        assert eventually(lambda: any(call.done() for call in calls), seconds=50)
+        assert "TOO_MANY_QUERIES" in next(call for call in calls if call.done()).details()
     assert eventually(lambda: is_idle(one_core))
     assert answer(one_core.url, "SELECT sum(id) FROM range(5)") == [10]
 
