@@ -21,7 +21,7 @@ class RangeCutter {
   std::vector<HeldBatches> TakePieces() { return std::move(pieces_); }
 
   Status Cut(HeldBatches batches) {
-    if (keys_.empty()) return KeepTies(std::move(batches));
+    if (keys_.empty()) return KeepTies(batches);
     const size_t rows = RowsIn(batches), count = std::min(kMostPiecesInOnePass, PiecesToSort(execution_, batches));
     if (count == 1) return Keep(std::move(batches));
     const Repartition how{Repartition::Kind::kRange, keys_, count};
@@ -57,7 +57,7 @@ class RangeCutter {
     }
     HEARTH_ASSIGN_OR_RETURN(auto after_and_ties, CutAt(how, pivot, std::move(before_and_rest[1])));
     HEARTH_RETURN_IF_ERROR(Cut(std::move(before_and_rest[0])));
-    HEARTH_RETURN_IF_ERROR(KeepTies(std::move(after_and_ties[1])));
+    HEARTH_RETURN_IF_ERROR(KeepTies(after_and_ties[1]));
     return Cut(std::move(after_and_ties[0]));
   }
 
