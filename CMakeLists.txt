@@ -5,6 +5,8 @@ set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
+# mold does not escape spaces in its list of inputs, so under such a path every build would link again.
+set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 option(HEARTH_SANITIZE "Build with sanitizers and libFuzzer" OFF)
 
