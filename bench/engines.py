@@ -43,6 +43,7 @@ def median_seconds(action: Callable[[], object], runs: int, patience: float = ma
 def open_duckdb() -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(config={"threads": CORES, "autoinstall_known_extensions": False})
     connection.execute("SET enable_progress_bar = false")
+    connection.execute("SET default_null_order = 'nulls_first_on_asc_last_on_desc'")  # As in Spark.
     return connection
 
 
