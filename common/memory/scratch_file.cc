@@ -10,8 +10,6 @@
 namespace hearth {
 namespace {
 
-constexpr ErrorClass kSpillFailed{"SPILL_FAILED", "58030", ErrorKind::kExecution};
-
 // Each Append has pages of its own, so that freeing it gives them back.
 size_t WholePages(size_t bytes) {
   constexpr size_t kPage = 4096;
@@ -47,6 +45,7 @@ StatusOr<int64_t> ScratchFile::Append(std::span<const std::string_view> parts) {
   }
   const int64_t start = std::exchange(size_, size_ + WholePages(bytes));
   ++appends_in_use_;
+  bytes_in_use_ += bytes;
   lock.unlock();
   for (int64_t offset = start; const std::string_view part : parts) {
     if (!TransferAll(pwrite, file_, part.data(), part.size(), offset)) {
@@ -65,6 +64,7 @@ Status ScratchFile::Read(int64_t offset, void* out, size_t bytes) const {
 
 void ScratchFile::Free(int64_t offset, size_t bytes) {
   fallocate(file_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, WholePages(bytes));
+  bytes_in_use_ -= bytes;
   // Starting again keeps the file below the largest size allowed, and frees it where holes cannot be made.
   const std::lock_guard lock(mutex_);
   if (--appends_in_use_ == 0 && ftruncate(file_, 0) == 0) size_ = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <mutex>
 #include <span>
@@ -8,6 +9,8 @@
 #include "common/base/error.h"
 
 namespace hearth {
+
+inline constexpr ErrorClass kSpillFailed{"SPILL_FAILED", "58030", ErrorKind::kExecution};
 
 // Disk space for what does not fit in memory. The file has no name, so it never outlasts the process. Thread-safe.
 class ScratchFile {
@@ -20,6 +23,7 @@ class ScratchFile {
   Status Read(int64_t offset, void* out, size_t bytes) const;
   // Gives back the space of one Append.
   void Free(int64_t offset, size_t bytes);
+  int64_t bytes_in_use() const { return bytes_in_use_; }
   // The error for bytes that came back changed.
   Status Damaged() const;
 
@@ -31,6 +35,7 @@ class ScratchFile {
   int file_ = -1;
   int64_t size_ = 0;
   int64_t appends_in_use_ = 0;
+  std::atomic<int64_t> bytes_in_use_ = 0;
 };
 
 }  // namespace hearth

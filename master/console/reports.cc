@@ -111,8 +111,8 @@ void AddWorkerMetrics(const Json& workers, MetricsText& metrics) {
       {"cache_memory_bytes", "worker_cache_memory_bytes", "Memory that caches hold."},
       {"cache_disk_bytes", "worker_cache_disk_bytes", "Cached batches on disk."},
   };
-  metrics.Declare("workers", "Workers that are alive, or were lost of late.");
-  for (const char* state : {"alive", "lost"}) {
+  metrics.Declare("workers", "Workers in each state. Lost ones count for a while.");
+  for (const char* state : {"alive", "draining", "disk_failed", "lost"}) {
     metrics.Sample("state", state, std::count_if(workers.begin(), workers.end(), [&](const Json& row) {
                      return row["state"] == state;
                    }));
@@ -120,7 +120,7 @@ void AddWorkerMetrics(const Json& workers, MetricsText& metrics) {
   for (const Gauge& gauge : kGauges) {
     metrics.Declare(gauge.name, gauge.help);
     for (const Json& row : workers) {
-      if (row["state"] == "alive") metrics.Sample("worker", row["id"].dump(), row[gauge.column]);
+      if (row["state"] != "lost") metrics.Sample("worker", row["id"].dump(), row[gauge.column]);
     }
   }
 }

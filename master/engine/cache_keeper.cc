@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "common/memory/scratch_file.h"
 #include "common/rpc/log.h"
 #include "master/engine/cache_mover.h"
 
@@ -56,10 +57,21 @@ void CacheKeeper::Run() {
       if (status.ok() || cancellation_.cancelled()) continue;
       LogWarning("Cannot move ", entry->label(), " yet. ", DetailsOf(status).message);
       Audit();
+      // Rows for which the others have no room stay where they are, so their workers may as well work.
+      const bool no_room = HasClass(status, kSpillFailed) || HasClass(status, kOutOfMemory);
+      if (no_room && cluster_.changes() == changes) cluster_.RecallAll();
       rests = true;
     }
+    tended_changes_ = changes;
     if (rests) next_round = absl::Now() + kSettlingTime;
   }
+}
+
+Status CacheKeeper::AwaitMoves(const Cancellation& cancellation) const {
+  for (const int64_t changes = cluster_.changes(); tended_changes_ < changes; absl::SleepFor(kTick / 10)) {
+    HEARTH_RETURN_IF_ERROR(cancellation.Check());
+  }
+  return OkStatus();
 }
 
 Status CacheKeeper::Tend(CacheEntry& entry, bool settled) try {

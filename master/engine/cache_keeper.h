@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <thread>
 
 #include "absl/synchronization/notification.h"
@@ -18,6 +19,8 @@ class CacheKeeper {
 
   // Polls the workers, and forgets the copies that they cannot read.
   Cluster::Poll Audit();
+  // Returns when it has moved, or failed to move, the rows of the workers that are draining now.
+  Status AwaitMoves(const Cancellation& cancellation) const;
 
  private:
   void Run();
@@ -27,6 +30,7 @@ class CacheKeeper {
   Cluster& cluster_;
   const CacheManager& caches_;
   Cancellation cancellation_;
+  std::atomic<int64_t> tended_changes_ = 0;  // Cluster::changes at the start of the last round that has ended.
   absl::Notification stopping_;
   std::jthread thread_;
 };

@@ -40,7 +40,8 @@ WorkerInfo InfoOf(const Member& member, const proto::WorkerState& state) {
   WorkerInfo info{member.id,    member.pid,          member.address,      member.alive,
                   member.cores, member.memory_limit, state.memory_bytes()};
   info.running_tasks = state.running_tasks();
-  info.draining = member.alive && member.draining;
+  info.draining = member.alive && member.leaving;
+  info.disk_failed = member.alive && member.disk_failed;
   for (const auto& cache : state.caches()) info.cache_bytes += cache.memory_bytes() + cache.disk_bytes();
   return info;
 }
@@ -131,9 +132,22 @@ class Cluster::Impl : public proto::Master::Service {
         id, worker.instance(), worker.address(), worker.pid(), worker.cores(), worker.memory_limit(), std::move(stub));
     holdings.try_emplace(id);
     expected.erase(id);
-    ++changes;
     LogInfo("Registered ", live[id]->name(), ".");
-    joined.notify_all();
+    NoteChange();
+  }
+
+  void NoteChange() {
+    const auto is_sound = [](const auto& entry) { return !entry.second->leaving && !entry.second->disk_failed; };
+    const bool has_sound = std::ranges::any_of(live, is_sound);
+    for (const auto& [id, member] : live) member->draining = member->leaving || (member->disk_failed && has_sound);
+    ++changes;
+    changed.notify_all();
+  }
+
+  void Recall(Member& member) {
+    if (!member.disk_failed.exchange(false)) return;
+    LogInfo("Giving work to ", member.name(), " again.");
+    NoteChange();
   }
 
   // Releases are calls that may fail, so each heartbeat settles what is left.
@@ -143,9 +157,10 @@ class Cluster::Impl : public proto::Master::Service {
       if (!ids_in_use.contains(id)) reply.add_ended(id);
     }
     for (proto::CacheSlots& slots : std::exchange(held.moved, {})) *reply.add_moved_copies() = std::move(slots);
+    if (!request.disk_failed()) Recall(member);
     if (!request.draining()) return;
-    if (!member.draining.exchange(true)) {
-      ++changes;
+    if (!member.leaving.exchange(true)) {
+      NoteChange();
       LogInfo("Draining ", member.name(), ".");
     }
     if (held.pin.use_count() > 1) return;
@@ -171,7 +186,7 @@ class Cluster::Impl : public proto::Master::Service {
     live.erase(member.id);
     by_instance.erase(member.instance);
     holdings.erase(member.id);
-    ++changes;
+    NoteChange();
   }
 
   Members Enlist(const std::set<WorkerId>& wanted) const {
@@ -197,7 +212,7 @@ class Cluster::Impl : public proto::Master::Service {
   std::atomic<int64_t> changes = 0;
   std::atomic<bool> leaves_caches = false;
   std::mutex mutex;
-  std::condition_variable joined;
+  std::condition_variable changed;
   scheduling::Membership membership;
   int64_t next_id = absl::Uniform<int64_t>(absl::BitGen(), 1, int64_t{1} << 62);
   std::set<int64_t> ids_in_use;
@@ -252,7 +267,7 @@ StatusOr<Members> Cluster::AwaitLive(const Cancellation& cancellation, const std
     HEARTH_RETURN_IF_ERROR(cancellation.Check());
     if (absl::Now() > deadline)
       return SqlError(kNoWorkers, "No worker is registered with the master. Start a hearth-worker.");
-    impl_->joined.wait_for(lock, std::chrono::milliseconds(50));
+    impl_->changed.wait_for(lock, std::chrono::milliseconds(50));
   }
   return impl_->Enlist(wanted);
 }
@@ -278,6 +293,7 @@ Cluster::Poll Cluster::PollWorkers() {
   for (const auto& [id, member] : impl_->live) {
     poll.workers.push_back(InfoOf(*member, states[id]));
     if (states[id].has_worker()) poll.slots[id];
+    if (states[id].disk_failed()) poll.failed_disks.push_back(id);
     for (const auto& cache : states[id].caches()) {
       poll.caches.push_back({id, cache.generation(), cache.memory_bytes(), cache.disk_bytes()});
       poll.slots[id][cache.generation()].assign(cache.slots().begin(), cache.slots().end());
@@ -296,6 +312,23 @@ void Cluster::Expel(WorkerId worker, std::string_view reason) {
   if (found == impl_->live.end()) return;
   impl_->expelled_until[found->second->address] = absl::Now() + 3 * impl_->timeout;
   impl_->Lose(found->second->instance, reason);
+}
+
+bool Cluster::SetAside(WorkerId worker) {
+  std::lock_guard lock(impl_->mutex);
+  const auto found = impl_->live.find(worker);
+  if (found == impl_->live.end()) return true;
+  Member& member = *found->second;
+  if (!member.disk_failed.exchange(true)) {
+    LogWarning("The spill disk of ", member.name(), " is full or failing, so other workers take its work.");
+    impl_->NoteChange();
+  }
+  return member.draining;
+}
+
+void Cluster::RecallAll() {
+  std::lock_guard lock(impl_->mutex);
+  for (const auto& [id, member] : impl_->live) impl_->Recall(*member);
 }
 
 void Cluster::Expect(WorkerId worker, uint64_t instance) {

@@ -23,13 +23,15 @@ struct Member {
   int64_t memory_limit = 0;
   std::shared_ptr<WorkerStub> stub;
   std::atomic<bool> alive = true;
-  std::atomic<bool> draining = false;
+  std::atomic<bool> draining = false;  // It takes no new work, for one of the next two reasons.
+  std::atomic<bool> leaving = false;
+  std::atomic<bool> disk_failed = false;  // That drains it only while some other worker is sound.
 
   std::string name() const { return absl::StrCat("worker ", id, address.empty() ? "" : " at ", address); }
 };
 using Members = std::map<WorkerId, std::shared_ptr<Member>>;
 
-// The master's view of its workers. A draining worker is dismissed once nobody holds it: neither by a result of Enlist
+// The master's view of its workers. A leaving worker is dismissed once nobody holds it: neither by a result of Enlist
 // or AwaitLive, nor by one of HoldCopy. Thread-safe.
 class Cluster {
  public:
@@ -39,6 +41,7 @@ class Cluster {
     // For each worker that answered, and each generation, the slots that it can read. Ascending.
     std::map<WorkerId, std::map<int64_t, std::vector<int32_t>>> slots;
     std::map<WorkerId, int> complaints;  // How many workers have lately failed to reach each.
+    std::vector<WorkerId> failed_disks;
   };
 
   Cluster(RpcSecurity security, absl::Duration worker_timeout);
@@ -55,12 +58,16 @@ class Cluster {
   Members Enlist(const std::set<WorkerId>& wanted = {}) const;
   // The same, but with no worker that takes new work it waits a while for one.
   StatusOr<Members> AwaitLive(const Cancellation& cancellation, const std::set<WorkerId>& wanted = {}) const;
-  // Goes up whenever a worker joins, starts to drain or is lost.
+  // Goes up whenever a worker joins, starts or ceases to drain, or is lost.
   int64_t changes() const;
   // Asks every live worker how it is. One that refuses the call is lost at once.
   Poll PollWorkers();
   // Loses the worker, and for a while refuses any at its address.
   void Expel(WorkerId worker, std::string_view reason);
+  // Drains the worker until its disk works again, but keeps it. Returns false if no sound worker could stand in.
+  bool SetAside(WorkerId worker);
+  // Gives new work to all that were set aside.
+  void RecallAll();
 
   // Lets a worker of the previous master return under its old id, with what it holds, within the timeout.
   void Expect(WorkerId worker, uint64_t instance);

@@ -4,6 +4,7 @@
 
 #include "common/base/lost_rows.h"
 #include "common/column/reshape.h"
+#include "common/memory/scratch_file.h"
 #include "common/plan/fingerprint.h"
 #include "common/plan/print.h"
 #include "common/rpc/log.h"
@@ -33,6 +34,24 @@ Status GiveUp(const Status& cause, std::string_view reason) {
   if (!HasClass(cause, kPeerUnreachable)) return AppendToMessage(cause, absl::StrCat(" ", reason));
   return SqlError(kWorkerLost, "{} {}", DetailsOf(cause).message, reason);
 }
+
+// A query that is too large for the disks would fail on each of them, so it is only tried again for a reason.
+class DiskFailures {
+ public:
+  // Sets the workers of `failed_disks` aside. Returns whether another attempt could do better.
+  bool GetRound(const std::vector<WorkerId>& failed_disks, Cluster& cluster) {
+    const size_t known = avoided_.size();
+    for (const WorkerId worker : failed_disks) {
+      if (cluster.SetAside(worker)) avoided_.insert(worker);
+    }
+    // Once, in case the fault has passed.
+    return avoided_.size() > known || (cluster.Live().size() > 1 && !std::exchange(tried_again_, true));
+  }
+
+ private:
+  std::set<WorkerId> avoided_;
+  bool tried_again_ = false;
+};
 
 // Stops at the end, or once it has so many bytes.
 Status ReadRows(ResultStream& stream, size_t enough_bytes, std::deque<Batch>& batches) {
@@ -102,15 +121,19 @@ struct Engine::State {
       : cluster(security, worker_timeout), caches([this] { return cluster.PollWorkers().caches; }) {}
   ~State() { cluster.LeaveCaches(); }
 
-  // Starts afresh on the survivors whenever `work` loses a worker or rows.
+  // Starts afresh on the survivors whenever `work` loses a worker, a disk or rows.
   Status Retrying(const QueryContext& context, bool repeatable, const std::function<Status()>& work) try {
     const LogQuery log_scope(context.record ? context.record->id() : 0);
     size_t most_workers = 0;
+    DiskFailures disk_failures;
     for (int attempts = 1;; ++attempts) {
       most_workers = std::max(most_workers, cluster.Live().size());
       const Status status = work();
-      if (status.ok() || !AnotherAttemptMayCure(status)) return status;
+      if (status.ok()) return status;
+      const bool spill_failed = HasClass(status, kSpillFailed);
+      if (!spill_failed && !AnotherAttemptMayCure(status)) return status;
       const Cluster::Poll poll = keeper.Audit();
+      if (spill_failed && !disk_failures.GetRound(poll.failed_disks, cluster)) return status;
       if (!repeatable) return GiveUp(status, "This write cannot safely be repeated.");
       if (attempts > most_workers + kSpareAttempts)
         return GiveUp(status, absl::StrCat("The query was tried ", attempts, " times."));
@@ -121,6 +144,7 @@ struct Engine::State {
         cluster.Expel(worst->first, "other workers cannot reach it");
       }
       LogWarning("Running a query again. ", DetailsOf(status).message);
+      if (spill_failed) HEARTH_RETURN_IF_ERROR(keeper.AwaitMoves(context.cancellation));
     }
   } catch (...) {
     return CurrentExceptionToStatus();

@@ -54,6 +54,7 @@ struct WorkerInfo {
   int64_t cache_bytes = 0;   // In memory and on disk.
   int running_tasks = 0;
   bool draining = false;
+  bool disk_failed = false;
 };
 
 // Runs analyzed plans on the workers: uses caches, optimizes, cuts stages and schedules them. Thread-safe; calls block.

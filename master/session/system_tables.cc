@@ -72,6 +72,12 @@ ResultTable CachedColumns(const std::vector<CacheReport>& caches) {
       rows);
 }
 
+std::string_view StateOf(const WorkerInfo& worker) {
+  if (!worker.alive) return "lost";
+  if (worker.draining) return "draining";
+  return worker.disk_failed ? "disk_failed" : "alive";
+}
+
 ResultTable Workers(const std::vector<WorkerInfo>& workers, const std::vector<CacheReport>& caches) {
   std::map<int64_t, CacheShare> totals;
   for (const CacheReport& cache : caches) {
@@ -84,9 +90,7 @@ ResultTable Workers(const std::vector<WorkerInfo>& workers, const std::vector<Ca
   for (const WorkerInfo& worker : workers) {
     const CacheShare& cached = totals[worker.id];
     rows.push_back({Count(worker.id),
-                    TextValue(worker.draining ? "draining"
-                              : worker.alive  ? "alive"
-                                              : "lost"),
+                    TextValue(StateOf(worker)),
                     TextUnlessEmpty(worker.address), Count(worker.pid), Count(worker.cores),
                     Count(worker.running_tasks), Count(worker.memory_limit),
                     Count(std::max<int64_t>(worker.memory_bytes - cached.memory_bytes, 0)), Count(cached.memory_bytes),

@@ -58,10 +58,12 @@ class Worker(Process):
         flags = ["--master", f"127.0.0.1:{master_port}", "--cores", 1, "--spill-dir", folder, *flags]
         super().__init__("hearth-worker", flags, folder.with_suffix(".log"))
 
-    def fill_disk(self, full: bool = True) -> None:
-        """Makes each write to a file fail."""
-        _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
-        resource.prlimit(self.pid, resource.RLIMIT_FSIZE, (0 if full else most, most))
+    def fill_disk(self, room: int = 0) -> None:
+        """Makes each write to a file fail, beyond its first `room` bytes."""
+        resource.prlimit(self.pid, resource.RLIMIT_FSIZE, (room, resource.getrlimit(resource.RLIMIT_FSIZE)[1]))
+
+    def free_disk(self) -> None:
+        resource.prlimit(self.pid, resource.RLIMIT_FSIZE, resource.getrlimit(resource.RLIMIT_FSIZE))
 
     def damage_disk(self) -> int:
         """Changes a byte in each page that it has spilled, and returns how many that were."""

@@ -158,48 +158,6 @@ def test_a_worker_with_the_wrong_token_gets_no_work(tmp_path):
         spark.stop()
 
 
-def test_cached_rows_that_come_back_damaged_from_disk_are_read_again(daemons, tmp_path):
-    daemons.start_master()
-    workers = daemons.add_workers(3)
-    spark = daemons.session()
-    numbers = numbers_in_files(spark, tmp_path / "in").persist(StorageLevel.DISK_ONLY)
-    assert numbers.count() == 60
-    for index in range(6):
-        swap_unnoticed(tmp_path / f"in/{index}.csv", "99\n" * 10)
-    assert workers[1].damage_disk() > 0
-    assert rows(numbers.selectExpr("count(*)", "count_if(n = 99)")) == [(60, 20)]
-    assert "came back damaged" in daemons.master.log() and "Lost worker" not in daemons.master.log()
-
-
-def test_a_full_spill_disk_is_named_and_the_worker_lives(daemons):
-    daemons.start_master()
-    (worker,) = daemons.add_workers(1, "--memory", "48m")
-    spark = daemons.session()
-    kept = spark.range(1000).cache()
-    assert kept.count() == 1000
-    sort = """SELECT max(length(l)) FROM (SELECT lag(s) OVER (PARTITION BY id % 99 ORDER BY id) AS l
-        FROM (SELECT id, rpad(id, 200) AS s FROM range(400000)))"""
-    worker.fill_disk()
-    for statement in [sort, "CACHE TABLE t OPTIONS (storageLevel 'DISK_ONLY') AS SELECT rand() FROM range(99)"]:
-        with fails("SPILL_FAILED") as failure:
-            spark.sql(statement).collect()
-        assert str(worker.spill_dir) in str(failure.value)
-    assert kept.count() == 1000
-    worker.fill_disk(False)
-    assert one(spark.sql(sort)) == 200
-
-
-def test_damaged_spills_and_results_never_reach_the_client(daemons):
-    daemons.start_master()
-    (worker,) = daemons.add_workers(1, "--memory", "32m")
-    query = "SELECT id, rpad(id, 400) AS text FROM range(250000)"
-    received = daemons.session().sql(query).toLocalIterator()
-    next(received)
-    assert worker.damage_disk() > 0
-    with fails("CORRUPT_BATCH"):
-        assert all(row.text == str(row.id).ljust(400) for row in received)
-
-
 def test_one_shuffle_partition_spills_a_build_side_of_four_times_the_budget(daemons):
     daemons.start_master()
     daemons.add_workers(2, "--memory", "32m")

@@ -57,9 +57,9 @@ class Statements:
     def scan(self, spark, _):
         assert rows(spark.sql(SUMMARY.format("facts"))) == self.summary
 
-    def fill(self, spark, _):
+    def fill(self, spark, number):
         spark.sql("UNCACHE TABLE refilled")
-        spark.sql("CACHE TABLE refilled")
+        spark.sql(f"CACHE TABLE refilled OPTIONS (storageLevel '{['MEMORY_AND_DISK', 'DISK_ONLY'][number % 2]}')")
         assert rows(spark.sql(SUMMARY.format("refilled"))) == self.summary
 
     def cached(self, spark, number):
@@ -98,7 +98,7 @@ class Workload:
     def __init__(self, daemons, statements):
         self.rounds = dict.fromkeys(self.KINDS, 0)
         self.failures = []
-        self.disk_errors = 0
+        self.refused_writes = 0
         self.disk_was_full = 0.0  # Until this time.
         self.stopping = False
         self.threads = [
@@ -117,8 +117,8 @@ class Workload:
                 getattr(statements, kind)(spark, self.rounds[kind])
             except Exception as error:
                 condition = error.getCondition() if isinstance(error, PySparkException) else None
-                if condition in ("SPILL_FAILED", "TASK_WRITE_FAILED") and started < self.disk_was_full:
-                    self.disk_errors += 1
+                if kind == "write" and condition == "TASK_WRITE_FAILED" and started < self.disk_was_full:
+                    self.refused_writes += 1
                 else:
                     self.failures.append(f"{kind}: {error!r}")
             self.rounds[kind] += 1
@@ -208,7 +208,7 @@ class Faults:
         self.workload.disk_was_full = float("inf")
         victim.fill_disk()
         yield
-        victim.fill_disk(False)
+        victim.free_disk()
         self.workload.disk_was_full = time.monotonic()
 
 
@@ -247,7 +247,7 @@ def test_faults_give_no_wrong_answer_no_hang_and_no_partial_write(daemons, tmp_p
     reruns = daemons.master.log().count("Running a query again")
     assert reruns > 0
     print(f"\n{count} faults in {time.monotonic() - started:.0f} s: {dict(injected)}")
-    print(f"rounds: {workload.rounds}; reruns: {reruns}; errors that named a full disk: {workload.disk_errors}")
+    print(f"rounds: {workload.rounds}; reruns: {reruns}; writes refused by a full disk: {workload.refused_writes}")
     spark.catalog.clearCache()
     held = "SELECT max(query_memory_bytes + cache_memory_bytes + cache_disk_bytes) FROM system.workers"
     wait_until(lambda: one(spark.sql(held)) < 8 << 20)

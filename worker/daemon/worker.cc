@@ -17,6 +17,7 @@
 #include "common/wire/wire.h"
 #include "proto/cluster.grpc.pb.h"
 #include "worker/cache/store.h"
+#include "worker/daemon/spill_disk.h"
 #include "worker/daemon/task.h"
 #include "worker/exchange/cache_copy.h"
 #include "worker/exchange/exchange.h"
@@ -46,6 +47,7 @@ class WorkerService : public proto::Worker::Service {
  public:
   explicit WorkerService(const WorkerOptions& options)
       : options_(options),
+        disk_(options.spill_folder),
         pool_(options.cores),
         caches_(static_cast<int64_t>(options.memory_bytes * kCacheShareOfMemory), options.spill_folder),
         exchange_(options.security, pool_) {
@@ -80,6 +82,7 @@ class WorkerService : public proto::Worker::Service {
     return Handle(*call, instance_, [&] {
       *state->mutable_worker() = Identity();
       state->set_memory_bytes(MemoryInUse());
+      state->set_disk_failed(DiskFailed());
       for (const CacheUsage& usage : caches_.Usage()) {
         proto::WorkerState::Cache& cache = *state->add_caches();
         cache.set_generation(usage.key.generation);
@@ -110,6 +113,8 @@ class WorkerService : public proto::Worker::Service {
     identity.set_version(HEARTH_VERSION);
     return identity;
   }
+
+  bool DiskFailed() { return disk_.Failed(); }
 
   // The queries and generations that have rows here.
   std::vector<int64_t> Held() const {
@@ -160,18 +165,7 @@ class WorkerService : public proto::Worker::Service {
     const int64_t goal = MemoryInUse() - bytes;
     Status spilled = caches_.Reclaim(bytes);
     spilled.Update(SpillHeldBatches(MemoryInUse() - goal));
-    if (spilled.ok()) return;
-    std::lock_guard lock(spill_mutex_);
-    if (absl::Now() - spill_failed_at_ > absl::Seconds(1)) LogWarning(FormatError(spilled));
-    spill_failure_ = spilled;
-    spill_failed_at_ = absl::Now();
-  }
-
-  // Memory that ran out because the disk failed is the disk's fault.
-  Status WithRealCause(const Status& status, absl::Time start) {
-    if (status.ok() || !HasClass(status, kOutOfMemory)) return status;
-    std::lock_guard lock(spill_mutex_);
-    return spill_failed_at_ >= start ? spill_failure_ : status;
+    if (!spilled.ok()) disk_.NoteFailedReclaim(spilled);
   }
 
   static Status Restarted() { return SqlError(kPeerUnreachable, "A worker has stopped or started afresh."); }
@@ -179,7 +173,7 @@ class WorkerService : public proto::Worker::Service {
   grpc::Status Handle(const grpc::ServerContext& call, uint64_t instance, absl::FunctionRef<Status()> work) try {
     if (grpc::Status allowed = CheckToken(call, options_.security.token); !allowed.ok()) return allowed;
     const absl::Time start = absl::Now();
-    return ToGrpcStatus(instance == instance_ ? WithRealCause(work(), start) : Restarted());
+    return ToGrpcStatus(instance == instance_ ? disk_.WithRealCause(work(), start) : Restarted());
   } catch (...) {
     return ToGrpcStatus(CurrentExceptionToStatus());
   }
@@ -233,6 +227,7 @@ class WorkerService : public proto::Worker::Service {
   }
 
   const WorkerOptions& options_;
+  SpillDisk disk_;
   ThreadPool pool_;
   CacheStore caches_;
   exchange::Exchange exchange_;
@@ -241,9 +236,6 @@ class WorkerService : public proto::Worker::Service {
   std::condition_variable task_ended_;
   std::list<RunningTask> running_;
   std::deque<int64_t> released_;
-  std::mutex spill_mutex_;
-  Status spill_failure_;
-  absl::Time spill_failed_at_ = absl::InfinitePast();
 };
 
 class WorkerDaemon : public Worker {
@@ -311,6 +303,7 @@ class WorkerDaemon : public Worker {
     request.set_registered(registered_);
     request.set_leaving(leaving);
     request.set_draining(draining_.HasBeenNotified() && !stopping_.HasBeenNotified());
+    request.set_disk_failed(service_.DiskFailed());
     for (const int64_t id : service_.Held()) request.add_held(id);
     grpc::ClientContext call;
     AddToken(call, options_.security.token);

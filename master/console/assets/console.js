@@ -152,7 +152,7 @@ function storagePage(caches, columns) {
 }
 
 function clusterPage(workers, sessions) {
-  const alive = workers.filter((worker) => worker.state === "alive");
+  const alive = workers.filter((worker) => worker.state !== "lost");
   const memory = (worker) => meter({
     cache: worker.cache_memory_bytes / worker.memory_limit,
     queries: worker.query_memory_bytes / worker.memory_limit,
