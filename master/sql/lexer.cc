@@ -72,21 +72,19 @@ class Lexer {
  public:
   Lexer(std::string_view sql, const EvalContext& dialect) : sql_(sql), dialect_(dialect) {}
 
-  std::vector<Token> Run(size_t limit) {
-    while (true) {
-      if (tokens_.size() > limit) at_ = sql_.size();
-      SkipBlanks();
-      const size_t start = at_;
-      Token token{.position = PositionOf(start)};
-      if (at_ < sql_.size()) token.kind = Scan(token.value);
-      token.text = sql_.substr(start, at_ - start);
-      if (token.kind == TokenKind::kWord || token.kind == TokenKind::kNumber || token.kind == TokenKind::kSymbol) {
-        token.value = absl::AsciiStrToUpper(token.text);
-      }
-      tokens_.push_back(std::move(token));
-      if (tokens_.back().kind == TokenKind::kEnd) return std::move(tokens_);
+  Token Next() {
+    SkipBlanks();
+    const size_t start = at_;
+    Token token{.position = PositionOf(start)};
+    if (at_ < sql_.size()) token.kind = Scan(token.value);
+    token.text = sql_.substr(start, at_ - start);
+    if (token.kind == TokenKind::kWord || token.kind == TokenKind::kNumber || token.kind == TokenKind::kSymbol) {
+      token.value = absl::AsciiStrToUpper(token.text);
     }
+    hint_may_follow_ = token.text == "*/" || (token.kind == TokenKind::kWord && token.value == "SELECT");
+    return token;
   }
+  void SkipToEnd() { at_ = sql_.size(); }
 
  private:
   std::string_view Rest() const { return sql_.substr(at_); }
@@ -116,11 +114,7 @@ class Lexer {
     return 0;
   }
 
-  bool AtHint() const {
-    if (!Rest().starts_with("/*+") || tokens_.empty()) return false;
-    const Token& last = tokens_.back();
-    return last.text == "*/" || (last.kind == TokenKind::kWord && last.value == "SELECT");
-  }
+  bool AtHint() const { return hint_may_follow_ && Rest().starts_with("/*+"); }
 
   void SkipBlanks() {
     while (true) {
@@ -239,16 +233,28 @@ class Lexer {
   const std::string_view sql_;
   const EvalContext& dialect_;
   size_t at_ = 0;
+  bool hint_may_follow_ = false;
   bool in_hint_ = false;
   size_t counted_ = 0;  // The offset that `position_` stands for.
   ast::Position position_{1, 0};
-  std::vector<Token> tokens_;
 };
 
 }  // namespace
 
-std::vector<Token> Tokenize(std::string_view sql, const EvalContext& dialect, size_t limit) {
-  return Lexer(sql, dialect).Run(limit);
+std::vector<Token> Tokenize(std::string_view sql, const EvalContext& dialect) {
+  Lexer lexer(sql, dialect);
+  std::vector<Token> tokens;
+  do {
+    if (tokens.size() > kMaxTokens) lexer.SkipToEnd();
+    tokens.push_back(lexer.Next());
+  } while (tokens.back().kind != TokenKind::kEnd);
+  return tokens;
+}
+
+void ForEachToken(std::string_view script, absl::FunctionRef<void(const Token&)> visit) {
+  const EvalContext dialect;
+  Lexer lexer(script, dialect);
+  for (Token token = lexer.Next(); token.kind != TokenKind::kEnd; token = lexer.Next()) visit(token);
 }
 
 }  // namespace hearth::sql

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "master/sql/ast.h"
 
 namespace hearth::sql {
@@ -29,7 +30,9 @@ struct Token {
 inline constexpr size_t kMaxTokens = 5'000'000;
 
 // Never fails, since SET takes any text. The last token is kEnd. The tokens point into `sql`.
-// It stops at the first token past `limit`.
-std::vector<Token> Tokenize(std::string_view sql, const EvalContext& dialect = {}, size_t limit = kMaxTokens);
+// It stops at the first token past kMaxTokens.
+std::vector<Token> Tokenize(std::string_view sql, const EvalContext& dialect = {});
+// Keeps no token, and so has no limit. kEnd is left out.
+void ForEachToken(std::string_view script, absl::FunctionRef<void(const Token&)> visit);
 
 }  // namespace hearth::sql

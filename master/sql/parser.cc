@@ -91,16 +91,15 @@ StatusOr<ast::Name> ParseAttributeName(std::string_view name) {
 SplitScript SplitStatements(std::string_view script) {
   SplitScript split;
   std::optional<std::string_view> statement;
-  for (const sql::Token& token : sql::Tokenize(script, {}, SIZE_MAX)) {
-    if (token.kind == sql::TokenKind::kEnd) {
-      if (statement) split.rest = {statement->begin(), script.end()};
-    } else if (token.text != ";") {
+  sql::ForEachToken(script, [&](const sql::Token& token) {
+    if (token.text != ";") {
       statement.emplace(statement.value_or(token.text).begin(), token.text.end());
     } else if (statement) {
       split.statements.push_back(*statement);
       statement.reset();
     }
-  }
+  });
+  if (statement) split.rest = {statement->begin(), script.end()};
   return split;
 }
 
