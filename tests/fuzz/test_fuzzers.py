@@ -2,8 +2,8 @@
 
 import os
 import re
-import resource
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -13,18 +13,17 @@ from tests.harness.sanitizers import SANITIZED
 
 PROGRAMS = BIN.parent / "fuzz"
 # The master parses on a stack of this size.
-STACK_BYTES = 256 << 20
+STACK_KILOBYTES = 256 << 10
 
 
 def start(fuzzer, folder, *args):
     folder.mkdir(exist_ok=True)
     with (folder / "log").open("w") as log:
         return subprocess.Popen(
-            [PROGRAMS / f"{fuzzer}_fuzzer", *args],
+            ["sh", "-c", f'ulimit -s {STACK_KILOBYTES} && exec "$@"', "sh", PROGRAMS / f"{fuzzer}_fuzzer", *args],
             cwd=folder,
             stderr=log,
             env={**os.environ, "ASAN_OPTIONS": "quarantine_size_mb=32", "UBSAN_OPTIONS": "halt_on_error=1"},
-            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_STACK, (STACK_BYTES, STACK_BYTES)),
         )
 
 
@@ -39,17 +38,19 @@ def test_seeds(fuzzer, tmp_path):
 
 
 def test_search(request):
-    """All run at once. Each keeps its corpus, log and findings in a folder beside its program."""
+    """One runs on each core. Each keeps its corpus, log and findings in a folder beside its program."""
     seconds = request.config.getoption("fuzz")
     if not seconds:
         pytest.skip("needs --fuzz SECONDS")
     assert SANITIZED, "--fuzz needs HEARTH_PRESET=sanitize"
-    running = {}
-    for fuzzer in SEEDS:
+
+    def search(fuzzer):
         write_seeds(fuzzer, PROGRAMS / fuzzer / "corpus")
         limits = [f"-max_total_time={seconds}", "-max_len=4096", "-timeout=60"]
-        running[fuzzer] = start(fuzzer, PROGRAMS / fuzzer, *limits, "-print_final_stats=1", "corpus")
-    failed = [fuzzer for fuzzer, process in running.items() if process.wait() != 0]
+        return start(fuzzer, PROGRAMS / fuzzer, *limits, "-print_final_stats=1", "corpus").wait()
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as cores:
+        failed = [fuzzer for fuzzer, status in zip(SEEDS, cores.map(search, SEEDS), strict=True) if status != 0]
     for fuzzer in SEEDS:
         print(fuzzer, *re.findall(r"number_of_executed_units: (\d+)", log_of(PROGRAMS / fuzzer)), "executions")
     assert not failed, "\n".join(log_of(PROGRAMS / fuzzer)[-4000:] for fuzzer in failed)
