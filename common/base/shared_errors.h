@@ -15,6 +15,8 @@ inline constexpr ErrorClass kTableExists{"TABLE_OR_VIEW_ALREADY_EXISTS", "42P07"
 inline constexpr ErrorClass kIllegalParameter{"INVALID_PARAMETER_VALUE", "22023", ErrorKind::kIllegalArgument};
 inline constexpr ErrorClass kInvalidPatternParameter{"INVALID_PARAMETER_VALUE.PATTERN", "22023", ErrorKind::kRuntime};
 inline constexpr ErrorClass kInvalidTypedLiteral{"INVALID_TYPED_LITERAL", "42604", ErrorKind::kParse};
+inline constexpr ErrorClass kIntervalOverflow{"INTERVAL_ARITHMETIC_OVERFLOW.WITHOUT_SUGGESTION", "22015",
+                                              ErrorKind::kArithmetic};
 inline constexpr ErrorClass kDuplicateCommonTable{"DUPLICATED_CTE_NAMES", "42602", ErrorKind::kParse};
 
 }  // namespace hearth

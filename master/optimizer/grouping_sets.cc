@@ -86,12 +86,9 @@ class Cascade {
   bool SplitCalls() {
     Substitutions common;
     ColumnSet readable;
-    for (size_t i = 0; i < expand_.output.size(); ++i) {
-      const ExprPtr& first = expand_.projections[0][i];
-      if (!std::ranges::all_of(expand_.projections, [&](const Exprs& row) { return SameExpr(*row[i], *first); }))
-        continue;
-      common[expand_.output[i].id] = first;
-      readable.insert(expand_.output[i].id);
+    for (const auto& [attribute, value] : CommonColumns(expand_)) {
+      common[attribute.id] = value;
+      readable.insert(attribute.id);
     }
     Aggregate calls;
     for (const auto& [attribute, call] : plan_->As<Aggregate>()->aggregates) {

@@ -68,17 +68,6 @@ class FilterPusher {
     return TakeOver(ColumnsOf(*plan.input()), predicates);
   }
 
-  static std::vector<NamedExpr> CommonColumns(const Expand& expand) {
-    std::vector<NamedExpr> common;
-    for (size_t i = 0; i < expand.output.size() && !expand.projections.empty(); ++i) {
-      const ExprPtr& first = expand.projections[0][i];
-      if (std::ranges::all_of(expand.projections, [&](const Exprs& row) { return SameExpr(*row[i], *first); })) {
-        common.push_back({expand.output[i], first});
-      }
-    }
-    return common;
-  }
-
   Exprs TakeOver(const ColumnSet& columns, Exprs& predicates) const {
     Exprs taken = ExtractOver(predicates, columns);
     if (optional_) Append(taken, ImpliedByBranches(predicates, columns, context_));

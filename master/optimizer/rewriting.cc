@@ -197,6 +197,17 @@ Substitutions DefinitionsOf(const std::vector<NamedExpr>& columns) {
   return definitions;
 }
 
+std::vector<NamedExpr> CommonColumns(const Expand& expand) {
+  std::vector<NamedExpr> common;
+  for (size_t i = 0; i < expand.output.size() && !expand.projections.empty(); ++i) {
+    const ExprPtr& first = expand.projections[0][i];
+    if (std::ranges::all_of(expand.projections, [&](const Exprs& row) { return SameExpr(*row[i], *first); })) {
+      common.push_back({expand.output[i], first});
+    }
+  }
+  return common;
+}
+
 Substitutions ByPosition(const Attributes& from, const Attributes& to) {
   Substitutions substitutions;
   for (size_t i = 0; i < from.size(); ++i) substitutions.emplace(from[i].id, MakeColumnRef(to[i]));

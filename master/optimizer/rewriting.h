@@ -74,6 +74,8 @@ ExprPtr ConditionOf(Exprs terms);
 ExprPtr MakeOr(Exprs terms);
 // What the ids of `columns` stand for.
 Substitutions DefinitionsOf(const std::vector<NamedExpr>& columns);
+// Those that have the same value in every projection.
+std::vector<NamedExpr> CommonColumns(const Expand& expand);
 // Replaces each of `from` by the column at the same position in `to`.
 Substitutions ByPosition(const Attributes& from, const Attributes& to);
 bool IsPassThrough(const NamedExpr& column);

@@ -17,8 +17,6 @@ constexpr ErrorClass kOutOfRange{"INVALID_NUMERIC_LITERAL_RANGE", "22003", Error
 constexpr ErrorClass kTooManyDigits{"DECIMAL_PRECISION_EXCEEDS_MAX_PRECISION", "22003", ErrorKind::kParse};
 constexpr ErrorClass kUnsupportedLiteral{"UNSUPPORTED_TYPED_LITERAL", "0A000", ErrorKind::kParse};
 constexpr ErrorClass kInvalidInterval{"INVALID_INTERVAL_FORMAT", "22006", ErrorKind::kParse};
-constexpr ErrorClass kIntervalOverflow{"INTERVAL_ARITHMETIC_OVERFLOW.WITHOUT_SUGGESTION", "22015",
-                                       ErrorKind::kArithmetic};
 
 struct Constant {
   Type type;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "common/base/shared_errors.h"
 #include "common/functions/call.h"
 
 namespace hearth {
@@ -19,8 +20,5 @@ StatusOr<ExprPtr> BindTemporalAdd(Call& call);
 StatusOr<ExprPtr> BindTemporalSubtract(Call& call);
 // An interval times, or divided by, a number.
 StatusOr<ExprPtr> BindIntervalScaling(Call& call, bool divide);
-
-inline constexpr ErrorClass kIntervalOverflow{"INTERVAL_ARITHMETIC_OVERFLOW.WITHOUT_SUGGESTION", "22015",
-                                              ErrorKind::kArithmetic};
 
 }  // namespace hearth
