@@ -60,7 +60,8 @@ hearth_library(common/settings common_functions)
 hearth_library(common/plan common_expr xxhash)
 hearth_library(common/wire common_plan common_encoding proto_cluster)
 hearth_library(common/sources common_functions common_arrow common_settings parquet arrow orc iconv utf8proc mariadb pq ssl crypto)
-hearth_library(common/rpc common_base gRPC::grpc++ protobuf::libprotobuf crypto spdlog::spdlog absl::log_globals)
+hearth_library(common/rpc common_base gRPC::grpc++ protobuf::libprotobuf crypto spdlog::spdlog absl::log_globals
+               absl::failure_signal_handler)
 hearth_library(common/daemon common_rpc common_sources)
 
 hearth_library(master/sql common_functions common_settings utf8proc)

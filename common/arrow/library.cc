@@ -9,6 +9,10 @@
 namespace hearth {
 namespace {
 
+// Arrow's hash tables are left with a bad pointer when an allocation fails, and a Parquet writer reads its own as it is
+// destroyed. Those are smaller than this. The query stops at its next batch instead.
+constexpr int64_t kLargestNeverRefused = 16 << 20;
+
 // Shares the process's allocator, so that what Arrow frees can hold columns next.
 class BudgetPool : public arrow::MemoryPool {
  public:
@@ -17,7 +21,10 @@ class BudgetPool : public arrow::MemoryPool {
     try {
       ChargeMemory(size);
     } catch (const std::bad_alloc&) {
-      return arrow::Status::OutOfMemory("The memory budget has no room for ", size, " more bytes.");
+      if (size > kLargestNeverRefused) {
+        return arrow::Status::OutOfMemory("The memory budget has no room for ", size, " more bytes.");
+      }
+      OverdrawMemory(size);
     }
     *out = static_cast<uint8_t*>(operator new(size, std::align_val_t(alignment), std::nothrow));
     if (*out != nullptr) return arrow::Status::OK();

@@ -104,7 +104,10 @@ int RunDaemon(CLI::App& app, DaemonFlags& flags, int argc, char** argv, const st
   std::ranges::reverse(args);
   CLI11_PARSE(app, args);
 
-  if (flags.probe.empty()) BlockStopSignals();
+  if (flags.probe.empty()) {
+    BlockStopSignals();
+    LogStackOnCrash();
+  }
   SetLogLevel(static_cast<LogLevel>(std::ranges::find(kLevelNames, level) - kLevelNames.begin()));
   SetLogFormat(format == "json" ? LogFormat::kJson : LogFormat::kText);
   for (const std::string& file : config->results()) KeepPrivate(file);

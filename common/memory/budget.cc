@@ -148,6 +148,12 @@ void ChargeMemory(size_t bytes) {
   if ((self.unsettled_by_owner += bytes) >= kStep) self.SettleWithOwner();
 }
 
+void OverdrawMemory(size_t bytes) noexcept {
+  thread.unsettled += bytes;
+  thread.unsettled_by_owner += bytes;
+  thread.Settle();
+}
+
 void ReleaseMemory(size_t bytes) noexcept { ReleaseMemory(bytes, thread.payer); }
 
 void ReleaseMemory(size_t bytes, uint64_t payer) noexcept {

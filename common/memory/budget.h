@@ -16,6 +16,8 @@ int64_t MemoryInUse();
 // Counts the bytes, also for the query that this thread works for. Throws std::bad_alloc, and counts nothing, if that
 // query has to stop, or if the limit is passed even after reclaiming and no other query holds more.
 void ChargeMemory(size_t bytes);
+// Counts the bytes whatever the limit, for code that would not survive a refusal.
+void OverdrawMemory(size_t bytes) noexcept;
 // For bytes that this thread's query was charged.
 void ReleaseMemory(size_t bytes) noexcept;
 

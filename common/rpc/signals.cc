@@ -2,6 +2,8 @@
 
 #include <csignal>
 
+#include "absl/debugging/failure_signal_handler.h"
+
 namespace hearth {
 namespace {
 
@@ -20,6 +22,11 @@ void BlockStopSignals() {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+}
+
+void LogStackOnCrash() {
+  // Abseil counts SIGTERM as a crash, but it is blocked, and so never reaches the handler.
+  absl::InstallFailureSignalHandler({.call_previous_handler = true});
 }
 
 StopSignal WaitForStopSignal() {

@@ -4,6 +4,7 @@ import itertools
 import os
 import resource
 import secrets
+import signal
 import subprocess
 import warnings
 from collections.abc import Callable
@@ -16,6 +17,8 @@ from tests.harness.cluster import BIN, open_session
 from tests.harness.console import wait_for
 from tests.harness.databases import free_port
 from tests.harness.proxy import Proxy
+
+CRASH_SIGNALS = {signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV}
 
 
 def wait_until(condition: Callable[[], object], seconds: float = 60) -> None:
@@ -84,7 +87,10 @@ class Worker(Process):
 
 
 class Fleet:
-    """A context manager, which kills what is left. The master's port stays the same, and may be used before it runs."""
+    """A context manager, which kills what is left, and fails if any has crashed.
+
+    The master's port stays the same, and may be used before it runs.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -111,6 +117,8 @@ class Fleet:
                 session.stop()
         for daemon in self._started:
             daemon.end()
+        crashes = [daemon.log()[-4000:] for daemon in self._started if -daemon.returncode in CRASH_SIGNALS]
+        assert not crashes, "\n".join(crashes)
 
     def start_master(self, *flags: object) -> Process:
         log_file = self.folder / f"master-{next(self._numbers)}.log"
