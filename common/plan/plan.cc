@@ -11,6 +11,7 @@ void AppendColumns(const Attributes& columns, bool made_nullable, Attributes& ou
 }
 
 void AppendNamed(const std::vector<NamedExpr>& columns, Attributes& output) {
+  output.reserve(output.size() + columns.size());
   for (const NamedExpr& column : columns) output.push_back(column.attribute);
 }
 
@@ -103,17 +104,23 @@ Exprs ExprsOf(const Plan& plan) {
 }
 
 PlanPtr MapExprs(const PlanPtr& plan, const std::function<ExprPtr(const ExprPtr&)>& rewrite) {
-  Exprs exprs = ExprsOf(*plan);
-  bool changed = false;
-  for (ExprPtr& expr : exprs) {
-    ExprPtr rewritten = rewrite(expr);
-    changed |= rewritten != expr;
-    expr = std::move(rewritten);
-  }
-  if (!changed) return plan;
+  // By position, since most of a wide node's expressions stay as they are.
+  std::vector<std::pair<size_t, ExprPtr>> changes;
+  size_t position = 0;
+  const auto find_change = [&](const ExprPtr& expr) {
+    if (ExprPtr rewritten = rewrite(expr); rewritten != expr) changes.emplace_back(position, std::move(rewritten));
+    ++position;
+  };
+  std::visit([&](const auto& node) { ForEachSlot(node, find_change); }, plan->node);
+  if (changes.empty()) return plan;
   PlanNode copy = plan->node;
-  size_t next = 0;
-  std::visit([&](auto& node) { ForEachSlot(node, [&](ExprPtr& expr) { expr = std::move(exprs[next++]); }); }, copy);
+  auto next = changes.begin();
+  position = 0;
+  const auto apply_change = [&](ExprPtr& expr) {
+    if (next != changes.end() && next->first == position) expr = std::move(next++->second);
+    ++position;
+  };
+  std::visit([&](auto& node) { ForEachSlot(node, apply_change); }, copy);
   return MakePlan(std::move(copy), plan->inputs);
 }
 
