@@ -1,5 +1,6 @@
 #include "master/analyzer/analyzer.h"
 
+#include "common/functions/seeds.h"
 #include "common/plan/walk.h"
 #include "master/analyzer/binder.h"
 #include "master/analyzer/errors.h"
@@ -40,6 +41,8 @@ PlanPtr InlineSingleUses(const PlanPtr& plan) {
 StatusOr<ScopePtr> Resolve(const ast::Relation& relation, const Environment& env) {
   const Nesting nesting(env.analysis);
   HEARTH_RETURN_IF_ERROR(nesting.Check());
+  const auto& seeds_of = env.context().seeds_of;
+  const RepeatableSeeds seeds(relation.plan_id && seeds_of ? seeds_of(*relation.plan_id) : std::nullopt);
   StatusOr<ScopePtr> scope =
       std::visit([&](const auto& node) { return ResolveNode(node, relation.inputs, env); }, relation.node);
   if (!scope.ok()) return AtPosition(scope.status(), relation.position);

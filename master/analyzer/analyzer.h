@@ -15,6 +15,8 @@ struct AnalysisContext {
   std::string user;
   // Runs a plan to its end, for a pivot that must find its own values.
   std::function<StatusOr<ValueRows>(const PlanPtr&)> run;
+  // By its plan id, the start of a DataFrame's RepeatableSeeds, if it has any.
+  std::function<std::optional<uint64_t>(int64_t)> seeds_of;
 };
 
 // Resolves names, binds functions and checks types. Parameters get their values from ast::WithParameters.

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "absl/random/random.h"
 #include "absl/strings/match.h"
 #include "common/base/shared_errors.h"
+#include "common/functions/seeds.h"
 #include "common/settings/settings.h"
 #include "master/analyzer/binder.h"
 #include "master/analyzer/errors.h"
@@ -180,7 +180,7 @@ StatusOr<ScopePtr> Apply(const ast::Sample& node, const ScopePtr& input, const E
   if (!(fraction >= -kRounding && fraction <= most + kRounding)) {
     return SqlError(kIllegalParameter, "The fraction to sample must be from 0 to {}, not {}.", most, fraction);
   }
-  const int64_t seed = node.seed ? *node.seed : static_cast<int64_t>(absl::BitGen()());
+  const int64_t seed = node.seed ? *node.seed : DrawSeed();
   HEARTH_ASSIGN_OR_RETURN(ExprPtr random, node.with_replacement ? PoissonCount(std::max(fraction, 0.0), seed)
                                                                 : env.Call("rand", {MakeLong(seed)}));
   PlanPtr plan = Extend(input->plan, {NameExpr("draw", std::move(random))});

@@ -89,6 +89,15 @@ ast::Expressions WithoutAliases(ast::Expressions expressions) {
   return expressions;
 }
 
+bool IsSql(const pb::Relation& relation) { return relation.has_sql() || relation.with_relations().root().has_sql(); }
+
+RelationPtr WithIdOf(const pb::Relation& relation, const RelationPtr& bare) {
+  if (!relation.common().has_plan_id()) return bare;
+  // An operation that passes its input on, such as observe(), must leave it its own id. An empty Limit does nothing.
+  if (bare->plan_id) return ast::MakeRelation(ast::Limit{}, {bare}, {}, relation.common().plan_id());
+  return ast::MakeRelation(bare->node, bare->inputs, bare->position, relation.common().plan_id());
+}
+
 StatusOr<RelationPtr> OnlyQuery(StatusOr<ast::Statement> statement) {
   if (!statement.ok()) return statement.status();
   if (const auto* query = statement->As<ast::Query>()) return query->relation;
@@ -121,36 +130,34 @@ StatusOr<RelationPtr> Translator::Relation(std::string_view bytes) {
 }
 
 StatusOr<RelationPtr> Translator::Relation(const pb::Relation& relation) {
-  HEARTH_ASSIGN_OR_RETURN(RelationPtr bare, WithoutId(relation));
-  if (!relation.common().has_plan_id()) return bare;
-  // An operation that passes its input on, such as observe(), must leave it its own id. An empty Limit does nothing.
-  if (bare->plan_id) return ast::MakeRelation(ast::Limit{}, {bare}, {}, relation.common().plan_id());
-  return ast::MakeRelation(bare->node, bare->inputs, bare->position, relation.common().plan_id());
+  if (IsSql(relation)) return OnlyQuery(Statement(relation));
+  HEARTH_ASSIGN_OR_RETURN(const RelationPtr bare, WithoutId(relation));
+  return WithIdOf(relation, bare);
 }
 
 StatusOr<ast::Statement> Translator::Statement(const pb::Relation& relation) {
-  if (relation.has_sql()) {
-    HEARTH_ASSIGN_OR_RETURN(ast::Statement statement, Sql(relation.sql()));
-    if (auto* query = std::get_if<ast::Query>(&statement.node); query && relation.common().has_plan_id()) {
-      HEARTH_ASSIGN_OR_RETURN(
-          query->relation,
-          session_.sql_frames().Use(relation.common().plan_id(), relation.sql().query(), query->relation, request_));
-    }
-    return statement;
+  if (!IsSql(relation)) {
+    HEARTH_ASSIGN_OR_RETURN(RelationPtr query, Relation(relation));
+    return ast::Statement{ast::Query{std::move(query)}};
   }
-  if (relation.with_relations().root().has_sql()) return SqlOverFrames(relation.with_relations());
-  HEARTH_ASSIGN_OR_RETURN(RelationPtr query, Relation(relation));
-  return ast::Statement{ast::Query{std::move(query)}};
+  HEARTH_ASSIGN_OR_RETURN(ast::Statement statement,
+                          relation.has_sql() ? Sql(relation.sql()) : SqlOverFrames(relation.with_relations()));
+  auto* query = std::get_if<ast::Query>(&statement.node);
+  if (!query || !relation.common().has_plan_id()) return statement;
+  if (relation.has_sql()) {
+    HEARTH_ASSIGN_OR_RETURN(
+        query->relation,
+        session_.sql_frames().Use(relation.common().plan_id(), relation.sql().query(), query->relation, request_));
+  }
+  query->relation = WithIdOf(relation, query->relation);
+  return statement;
 }
 
 StatusOr<RelationPtr> Translator::WithoutId(const pb::Relation& relation) {
   using Case = pb::Relation;
   const auto over_input = [this](const auto& message) { return Over(message.input(), Node(message)); };
   switch (relation.rel_type_case()) {
-    case Case::kSql:
-      return OnlyQuery(Statement(relation));
     case Case::kWithRelations:
-      if (relation.with_relations().root().has_sql()) return OnlyQuery(SqlOverFrames(relation.with_relations()));
       for (const pb::Relation& reference : relation.with_relations().references()) {
         HEARTH_ASSIGN_OR_RETURN(references_[reference.common().plan_id()], Relation(reference));
       }

@@ -25,7 +25,8 @@ StatusOr<ast::RelationPtr> SqlFrames::Use(int64_t plan_id, std::string_view sql,
   eval.switches ^= uint64_t{1} << static_cast<int>(Switch::kExactDecimals);
   const Resolver resolver(request);
   const AnalysisContext now = resolver.context();
-  HEARTH_ASSIGN_OR_RETURN(PlanPtr plan, Analyze(*query, {resolver, now.settings, eval, now.cores, now.user, now.run}));
+  HEARTH_ASSIGN_OR_RETURN(PlanPtr plan,
+                          Analyze(*query, {resolver, now.settings, eval, now.cores, now.user, now.run, now.seeds_of}));
   return ast::MakeRelation(ast::Resolved{std::move(plan)});
 }
 

@@ -100,7 +100,8 @@ AnalysisContext Resolver::context() const {
           .run = [this](const PlanPtr& plan) -> StatusOr<ValueRows> {
             HEARTH_ASSIGN_OR_RETURN(const ResultTable result, request_.Collect(plan));
             return RowsOf(result.rows);
-          }};
+          },
+          .seeds_of = [this](int64_t plan_id) { return request_.session().SeedsOf(plan_id); }};
 }
 
 TablePtr Resolver::Find(const ast::Name& name, const TableKey& key) const {

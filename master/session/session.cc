@@ -4,6 +4,7 @@
 #include "common/column/builder.h"
 #include "common/column/reshape.h"
 #include "common/functions/builtins.h"
+#include "common/functions/seeds.h"
 #include "common/functions/text/dates.h"
 #include "common/memory/query_scope.h"
 #include "common/rpc/log.h"
@@ -102,6 +103,20 @@ void Session::set_current_database(std::string name) {
   current_database_ = std::move(name);
 }
 
+void Session::FixSeeds(const ast::Relation& frame) {
+  if (frame.plan_id) {
+    const std::lock_guard lock(mutex_);
+    if (!seeds_.try_emplace(*frame.plan_id, DrawSeed()).second) return;
+  }
+  for (const ast::RelationPtr& input : frame.inputs) FixSeeds(*input);
+}
+
+std::optional<uint64_t> Session::SeedsOf(int64_t plan_id) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = seeds_.find(plan_id);
+  return found == seeds_.end() ? std::nullopt : std::optional(found->second);
+}
+
 StatusOr<std::unique_ptr<SessionManager>> SessionManager::Open(Engine& engine, const std::string& state_dir,
                                                                SettingValues initial_settings) {
   HEARTH_RETURN_IF_ERROR(ParseSettings(initial_settings).status());
@@ -165,6 +180,7 @@ StatusOr<std::string> Request::Explain(const ast::RelationPtr& relation, ast::Ex
 StatusOr<ResultTable> Request::Execute(const ast::Statement& statement) const { return RunAny(*this, statement); }
 
 Status Request::Persist(const ast::RelationPtr& relation, StorageLevel level, std::string name) const {
+  session_->FixSeeds(*relation);
   const Resolver resolver(*this);
   HEARTH_ASSIGN_OR_RETURN(const PlanPtr plan, hearth::Analyze(*relation, resolver.context()));
   if (!engine().caches().Cache(plan, name, level, *settings_, eval_)) {

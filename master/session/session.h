@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "common/settings/session_settings.h"
 #include "master/cache/storage_level.h"
 #include "master/catalog/catalog.h"
@@ -32,6 +34,11 @@ class Session {
   const std::string& view_space() const { return view_space_; }
   std::string current_database() const;
   void set_current_database(std::string name);
+  // A DataFrame is analyzed anew for each action. From now on this one and its inputs draw the same random seeds each
+  // time, so that they find their cache.
+  void FixSeeds(const ast::Relation& frame);
+  // Absent unless they are fixed.
+  std::optional<uint64_t> SeedsOf(int64_t plan_id) const;
 
  private:
   Engine& engine_;
@@ -41,6 +48,7 @@ class Session {
   const int64_t id_;
   mutable std::mutex mutex_;
   std::string current_database_;
+  std::map<int64_t, uint64_t> seeds_;
 };
 
 // Makes sessions that share an engine and a catalog. It must outlive them. Thread-safe.

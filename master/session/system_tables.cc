@@ -89,10 +89,8 @@ ResultTable Workers(const std::vector<WorkerInfo>& workers, const std::vector<Ca
   ResultRows rows;
   for (const WorkerInfo& worker : workers) {
     const CacheShare& cached = totals[worker.id];
-    rows.push_back({Count(worker.id),
-                    TextValue(StateOf(worker)),
-                    TextUnlessEmpty(worker.address), Count(worker.pid), Count(worker.cores),
-                    Count(worker.running_tasks), Count(worker.memory_limit),
+    rows.push_back({Count(worker.id), TextValue(StateOf(worker)), TextUnlessEmpty(worker.address), Count(worker.pid),
+                    Count(worker.cores), Count(worker.running_tasks), Count(worker.memory_limit),
                     Count(std::max<int64_t>(worker.memory_bytes - cached.memory_bytes, 0)), Count(cached.memory_bytes),
                     Count(cached.disk_bytes)});
   }

@@ -1,12 +1,12 @@
 #include <cmath>
 
-#include "absl/random/random.h"
 #include "common/column/hash.h"
 #include "common/column/reshape.h"
 #include "common/functions/coercion.h"
 #include "common/functions/families.h"
 #include "common/functions/lists.h"
 #include "common/functions/random_generators.h"
+#include "common/functions/seeds.h"
 
 namespace hearth {
 namespace {
@@ -46,7 +46,7 @@ class RandomStream {
 
 // The seed is argument `seed`, and is drawn now if the user gave none, so that a task that is run again agrees.
 StatusOr<ExprPtr> BindRandom(Call& call, size_t seed, const Type& type) {
-  if (call.count() == seed) call.args.push_back(MakeLong(absl::Uniform<int64_t>(absl::BitGen(), INT64_MIN, INT64_MAX)));
+  if (call.count() == seed) call.args.push_back(MakeLong(DrawSeed()));
   HEARTH_RETURN_IF_ERROR(call.Constant(seed).status());
   Expr result = *call.MakeAs(call.name(), type, type.IsNested() && call.args[0]->nullable, EvalMode::kAnsi);
   result.deterministic = false;
