@@ -136,7 +136,9 @@ EncodedPtr TextEncoder::TryDictionary(const ColumnPtr& column, ByteWriter& out) 
   dictionary_closed_ |= entries_.bytes() + FlatBytes(*local->base) > kMostBytes ||
                         (entries_.size() > kTrialEntries && entries_.size() > 0.9 * dictionary_rows_);
   if (dictionary_closed_) return nullptr;
+  dictionary_closed_ = true;  // If the insert throws, other threads must keep out of what it leaves.
   entries_.Insert(*local->base, shared_codes.data());
+  dictionary_closed_ = false;
   dictionary_rows_ += column->size;
   lock.unlock();
   const ColumnPtr codes =

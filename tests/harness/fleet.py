@@ -58,7 +58,9 @@ class Worker(Process):
             self.inbound, self.outbound = self.proxies = [Proxy(free_port()), Proxy(master_port)]
             flags = [*flags, "--port", self.inbound.target, "--advertise-port", self.inbound.port]
             master_port = self.outbound.port
-        flags = ["--master", f"127.0.0.1:{master_port}", "--cores", 1, "--spill-dir", folder, *flags]
+        flags = ["--master", f"127.0.0.1:{master_port}", "--spill-dir", folder, *flags]
+        if "--cores" not in flags:
+            flags += ["--cores", 1]
         super().__init__("hearth-worker", flags, folder.with_suffix(".log"))
 
     def fill_disk(self, room: int = 0) -> None:

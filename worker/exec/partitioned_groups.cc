@@ -39,14 +39,17 @@ Status PartitionedGroups::GroupQueuedRows(Part& part) {
   const std::vector<Batch> queue = std::exchange(part.queue, {});
   bytes_ -= std::exchange(part.queued_bytes, 0);
   queue_lock.unlock();
-  if (!part.groups) {
-    HEARTH_ASSIGN_OR_RETURN(part.groups, Groups::Make(keys_, calls_, context_));
+  // A failure leaves them half changed. It ends the query too, but other threads may come here first.
+  std::unique_ptr<Groups> groups = std::move(part.groups);
+  if (!groups) {
+    HEARTH_ASSIGN_OR_RETURN(groups, Groups::Make(keys_, calls_, context_));
   }
   for (size_t begin = 0, end = 0; begin < queue.size(); begin = end) {
     for (size_t rows = 0; end < queue.size() && rows < kBatchRows;) rows += queue[end++].rows;
-    HEARTH_RETURN_IF_ERROR(part.groups->Add(Concatenate(std::span(queue).subspan(begin, end - begin))));
+    HEARTH_RETURN_IF_ERROR(groups->Add(Concatenate(std::span(queue).subspan(begin, end - begin))));
   }
-  bytes_ += part.groups->bytes() - part.groups_bytes.exchange(part.groups->bytes());
+  bytes_ += groups->bytes() - part.groups_bytes.exchange(groups->bytes());
+  part.groups = std::move(groups);
   return OkStatus();
 }
 
