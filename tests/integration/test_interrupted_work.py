@@ -8,14 +8,17 @@ import pytest
 from pyspark.errors import PySparkException
 from support import one, rows
 
+from tests.harness.cluster import process_status
 from tests.harness.fleet import wait_until
+from tests.harness.sanitizers import SANITIZED
 
 STOPS = 10
-ROWS = """SELECT id, id * 7919 % 25013 AS k, md5(string(id % 9000)) AS s, id / 7 AS x, array(id, id % 5) AS list
-    FROM range(0, 120000, 1, 4)"""
+ROWS = """SELECT id, id * 7919 % 25013 AS k, md5(string(id DIV 3)) AS s, id / 7 AS x, array(id, id % 5) AS list
+    FROM range(0, 120000, 1, 12)"""
 QUERIES = {
     "join": "SELECT count(*), max(a.s || b.s) FROM t a JOIN t b ON a.k = b.id",
     "aggregate": "SELECT max(n), max(p) FROM (SELECT size(collect_set(s)) n, median(x) p FROM t GROUP BY k)",
+    "many groups": "SELECT max(n) FROM (SELECT count(*) n FROM range(0, 1500000, 1, 12) GROUP BY xxhash64(id))",
     "sort": "SELECT s, id FROM t ORDER BY s, id OFFSET 119990",
     "window": "SELECT sum(r) FROM (SELECT rank() OVER (PARTITION BY k % 9 ORDER BY s) r FROM t)",
 }
@@ -25,7 +28,7 @@ FORMATS = [("parquet", "snappy"), ("orc", "zstd"), ("csv", "none"), ("json", "zs
 @pytest.fixture
 def spark(daemons):
     daemons.start_master()
-    daemons.add_workers(2, "--memory", "64m")
+    daemons.add_workers(2, "--memory", "96m", "--cores", 3)
     spark = daemons.session()
     spark.conf.set("spark.sql.autoBroadcastJoinThreshold", -1)
     spark.sql(ROWS).createOrReplaceTempView("t")
@@ -72,8 +75,11 @@ def test_writing_and_reading_files(spark, tmp_path, kind, compression):
     assert stop_often(spark, lambda: rows(read)) == rows(frame.selectExpr("count(*)", "sum(hash(*))"))
 
 
-def test_a_parquet_writer_that_runs_out_of_memory(spark, tmp_path):
-    wide = spark.range(0, 200_000, 1, 1).selectExpr(*(f"xxhash64(id, {i}) AS c{i}" for i in range(400)))
+@pytest.mark.parametrize("kind", ["parquet", "orc"])
+def test_a_writer_that_runs_out_of_memory(spark, tmp_path, kind):
+    wide = spark.range(0, 50_000, 1, 1).selectExpr(*(f"xxhash64(id, {i}) AS c{i}" for i in range(900)))
     with pytest.raises(PySparkException, match="UNABLE_TO_ACQUIRE_MEMORY"):
-        wide.write.parquet(str(tmp_path / "out"))
+        wide.write.save(str(tmp_path / "out"), kind)
     assert not (tmp_path / "out").exists()
+    peaks = [process_status(pid, "VmHWM") for (pid,) in rows(spark.sql("SELECT pid FROM system.workers"))]
+    assert SANITIZED or max(peaks) < 400 << 20

@@ -10,6 +10,7 @@
 #include "common/sources/files/stored_field.h"
 #include "common/sources/orc/calendar_mark.h"
 #include "common/sources/orc/columns.h"
+#include "common/sources/orc/orc_pool.h"
 #include "orc/Exceptions.hh"
 #include "orc/OrcFile.hh"
 
@@ -96,7 +97,8 @@ StatusOr<OrcFile> OpenOrc(const FileInfo& file, const Options& options, int64_t*
   HEARTH_ASSIGN_OR_RETURN(InputFile input, FileStore(options).Open(file));
   OrcFile opened;
   HEARTH_RETURN_IF_ERROR(RunOnDeepStack([&] {
-    auto reader = orc::createReader(std::make_unique<OrcInput>(std::move(input), file, bytes_read), {});
+    auto reader = orc::createReader(std::make_unique<OrcInput>(std::move(input), file, bytes_read),
+                                    orc::ReaderOptions().setMemoryPool(CountedOrcPool()));
     HEARTH_ASSIGN_OR_RETURN(const Type type, FromOrcType(reader->getType()));
     if (!type.Is(TypeId::kStruct)) return SqlError(kDataError, "Its rows are {}, not structs.", type.ToSql());
     const FileCalendar calendar = CalendarOf(*reader);
@@ -170,15 +172,16 @@ class OrcWriter : public FileWriter {
     orc::WriterOptions options;
     options.setCompression(kCodecs[OptionReader(layout.options).Choice("compression", kCodecNames)]);
     compressed_ = options.getCompression() != orc::CompressionKind_NONE;
+    options.setMemoryPool(&CountedOrcPool());
     options.setStripeSize(kStripeBytes);
     // Each column has several buffers, which grow as needed, but by default start at a megabyte.
     options.setOutputBufferCapacity(kFirstBufferBytes);
     options.setMemoryBlockSize(kFirstBufferBytes);
     writer_ = orc::createWriter(*orc_type_, &output_, options);
-    vector_ = writer_->createRowBatch(kBatchRows);
   }
 
   Status Write(const Batch& batch) override {
+    if (!vector_ || vector_->capacity < batch.rows) vector_ = writer_->createRowBatch(batch.rows);
     Columns owners;
     FillOrcVector(MakeStruct(batch.rows, batch.columns), type_, *vector_, owners);
     writer_->add(*vector_);

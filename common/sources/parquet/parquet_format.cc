@@ -18,6 +18,8 @@ constexpr int64_t kGroupRows = 32 * kBatchRows;
 constexpr size_t kGroupBytes = 64 << 20;
 // A larger dictionary leaves the processor's cache, and saves little in a group of that size.
 constexpr int64_t kDictionaryBytes = 128 << 10;
+// Those of a wide file share this, since their hash tables take many times as much.
+constexpr int64_t kBytesOfAllDictionaries = 8 << 20, kSmallestDictionaryBytes = 4 << 10;
 
 constexpr std::string_view kCodecNames[] = {"snappy", "none", "uncompressed", "gzip",
                                             "zstd",   "lz4",  "lz4_raw",      "brotli"};
@@ -99,11 +101,12 @@ class Parquet : public FileFormat {
 
   StatusOr<std::unique_ptr<FileWriter>> OpenWriter(OutputFile output, const FileLayout& layout,
                                                    const EvalContext&) const override {
+    const int64_t dictionary_share = kBytesOfAllDictionaries / std::max<int64_t>(layout.schema.size(), 1);
     parquet::WriterProperties::Builder properties;
     properties.memory_pool(CountedPool())
         ->compression(kCodecs[OptionReader(layout.options).Choice("compression", kCodecNames)].first)
         ->enable_store_decimal_as_integer()
-        ->dictionary_pagesize_limit(kDictionaryBytes)
+        ->dictionary_pagesize_limit(std::clamp(dictionary_share, kSmallestDictionaryBytes, kDictionaryBytes))
         ->enable_page_checksum();
     const auto schema = ToArrowSchema(MapLeaves(layout.schema, StoredType), {});
     HEARTH_ASSIGN_OR_RETURN(auto writer, FromArrow(parquet::arrow::FileWriter::Open(
