@@ -24,6 +24,7 @@ StatusOr<ast::RelationPtr> SqlFrames::Use(int64_t plan_id, std::string_view sql,
   EvalContext eval = request.eval();
   eval.switches ^= uint64_t{1} << static_cast<int>(Switch::kExactDecimals);
   const Resolver resolver(request);
+  const RepeatableSeeds seeds(request.session().SeedsOf(plan_id));
   const AnalysisContext now = resolver.context();
   HEARTH_ASSIGN_OR_RETURN(PlanPtr plan,
                           Analyze(*query, {resolver, now.settings, eval, now.cores, now.user, now.run, now.seeds_of}));

@@ -204,7 +204,9 @@ StatusOr<Table> DefineView(const Request& request, const ast::CreateView& create
              .view = {.sql = create.sql, .database = request.session().current_database()}};
   // A DataFrame's plan is fixed now, so it may read the view that it replaces.
   const Resolver resolver(request, create.sql.empty() ? nullptr : &view);
-  HEARTH_ASSIGN_OR_RETURN(const PlanPtr plan, Analyze(*create.query, resolver.context()));
+  AnalysisContext context = resolver.context();
+  context.seeds_of = [&](int64_t plan_id) { return request.session().SeedsOf(plan_id); };
+  HEARTH_ASSIGN_OR_RETURN(const PlanPtr plan, Analyze(*create.query, context));
   HEARTH_RETURN_IF_ERROR(SetViewColumns(create, plan->output, view));
   view.view.latest.Set(std::make_shared<const ViewPlan>(NameLikeView(plan, view), resolver.read()));
   if (create.sql.empty()) return view;

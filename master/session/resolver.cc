@@ -101,7 +101,10 @@ AnalysisContext Resolver::context() const {
             HEARTH_ASSIGN_OR_RETURN(const ResultTable result, request_.Collect(plan));
             return RowsOf(result.rows);
           },
-          .seeds_of = [this](int64_t plan_id) { return request_.session().SeedsOf(plan_id); }};
+          .seeds_of =
+              [&session = request_.session()](int64_t plan_id) {
+                return session.HasFixedSeeds(plan_id) ? std::optional(session.SeedsOf(plan_id)) : std::nullopt;
+              }};
 }
 
 TablePtr Resolver::Find(const ast::Name& name, const TableKey& key) const {

@@ -4,7 +4,6 @@
 #include "common/column/builder.h"
 #include "common/column/reshape.h"
 #include "common/functions/builtins.h"
-#include "common/functions/seeds.h"
 #include "common/functions/text/dates.h"
 #include "common/memory/query_scope.h"
 #include "common/rpc/log.h"
@@ -103,18 +102,16 @@ void Session::set_current_database(std::string name) {
   current_database_ = std::move(name);
 }
 
-void Session::FixSeeds(const ast::Relation& frame) {
-  if (frame.plan_id) {
-    const std::lock_guard lock(mutex_);
-    if (!seeds_.try_emplace(*frame.plan_id, DrawSeed()).second) return;
-  }
-  for (const ast::RelationPtr& input : frame.inputs) FixSeeds(*input);
+uint64_t Session::SeedsOf(int64_t plan_id) const { return absl::HashOf(seed_, plan_id); }
+
+void Session::FixSeeds(int64_t plan_id) {
+  const std::lock_guard lock(mutex_);
+  frames_with_fixed_seeds_.insert(plan_id);
 }
 
-std::optional<uint64_t> Session::SeedsOf(int64_t plan_id) const {
+bool Session::HasFixedSeeds(int64_t plan_id) const {
   const std::lock_guard lock(mutex_);
-  const auto found = seeds_.find(plan_id);
-  return found == seeds_.end() ? std::nullopt : std::optional(found->second);
+  return frames_with_fixed_seeds_.contains(plan_id);
 }
 
 StatusOr<std::unique_ptr<SessionManager>> SessionManager::Open(Engine& engine, const std::string& state_dir,
@@ -180,9 +177,13 @@ StatusOr<std::string> Request::Explain(const ast::RelationPtr& relation, ast::Ex
 StatusOr<ResultTable> Request::Execute(const ast::Statement& statement) const { return RunAny(*this, statement); }
 
 Status Request::Persist(const ast::RelationPtr& relation, StorageLevel level, std::string name) const {
-  session_->FixSeeds(*relation);
   const Resolver resolver(*this);
-  HEARTH_ASSIGN_OR_RETURN(const PlanPtr plan, hearth::Analyze(*relation, resolver.context()));
+  AnalysisContext context = resolver.context();
+  context.seeds_of = [this](int64_t plan_id) {
+    session_->FixSeeds(plan_id);
+    return session_->SeedsOf(plan_id);
+  };
+  HEARTH_ASSIGN_OR_RETURN(const PlanPtr plan, hearth::Analyze(*relation, context));
   if (!engine().caches().Cache(plan, name, level, *settings_, eval_)) {
     LogWarning(name.empty() ? "The DataFrame" : name, " is already cached, so nothing changes.");
     return OkStatus();

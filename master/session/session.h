@@ -1,7 +1,7 @@
 #pragma once
 
-#include <map>
-
+#include "absl/container/flat_hash_set.h"
+#include "common/functions/seeds.h"
 #include "common/settings/session_settings.h"
 #include "master/cache/storage_level.h"
 #include "master/catalog/catalog.h"
@@ -34,11 +34,11 @@ class Session {
   const std::string& view_space() const { return view_space_; }
   std::string current_database() const;
   void set_current_database(std::string name);
-  // A DataFrame is analyzed anew for each action. From now on this one and its inputs draw the same random seeds each
-  // time, so that they find their cache.
-  void FixSeeds(const ast::Relation& frame);
-  // Absent unless they are fixed.
-  std::optional<uint64_t> SeedsOf(int64_t plan_id) const;
+  // A DataFrame is analyzed anew for each action. To find its cache it must draw the same random seeds each time, so
+  // caching it fixes them, at those that its views have too.
+  uint64_t SeedsOf(int64_t plan_id) const;
+  void FixSeeds(int64_t plan_id);
+  bool HasFixedSeeds(int64_t plan_id) const;
 
  private:
   Engine& engine_;
@@ -46,9 +46,10 @@ class Session {
   SessionSettings settings_;
   const std::string view_space_;
   const int64_t id_;
+  const int64_t seed_ = DrawSeed();
   mutable std::mutex mutex_;
   std::string current_database_;
-  std::map<int64_t, uint64_t> seeds_;
+  absl::flat_hash_set<int64_t> frames_with_fixed_seeds_;
 };
 
 // Makes sessions that share an engine and a catalog. It must outlive them. Thread-safe.

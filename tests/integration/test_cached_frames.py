@@ -26,9 +26,18 @@ def test_a_cached_random_frame_keeps_its_values(spark, name):
     assert spark.table("system.cached_tables").count() == 1
 
 
-def test_caching_an_input_later_keeps_the_cache_above_it(spark):
+def test_a_view_that_was_made_earlier_reads_the_cache(spark):
+    frame = spark.sql("SELECT rand() FROM range(9)")
+    frame.createOrReplaceTempView("drawn")
+    assert rows(frame.cache()) == rows(spark.table("drawn"))
+    assert spark.catalog.isCached("drawn")
+
+
+@pytest.mark.parametrize("in_sql", [False, True])
+def test_caching_an_input_later_keeps_the_cache_above_it(spark, in_sql):
     drawn = spark.sql("SELECT rand() AS a, rand() AS b FROM range(9)")
-    above = drawn.selectExpr("*", "rand() AS c").cache()
+    above = spark.sql("SELECT *, rand() FROM {d}", d=drawn) if in_sql else drawn.selectExpr("*", "rand()")
+    above.cache()
     first = bag(above)
     drawn.cache()
     assert bag(above) == first
