@@ -3,12 +3,15 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <utility>
 
 namespace hearth {
 namespace {
+
+std::atomic<int64_t> bytes_of_all = 0;
 
 // Each Append has pages of its own, so that freeing it gives them back.
 size_t WholePages(size_t bytes) {
@@ -45,7 +48,7 @@ StatusOr<int64_t> ScratchFile::Append(std::span<const std::string_view> parts) {
   }
   const int64_t start = std::exchange(size_, size_ + WholePages(bytes));
   ++appends_in_use_;
-  bytes_in_use_ += bytes;
+  bytes_of_all += bytes;
   lock.unlock();
   for (int64_t offset = start; const std::string_view part : parts) {
     if (!TransferAll(pwrite, file_, part.data(), part.size(), offset)) {
@@ -64,11 +67,13 @@ Status ScratchFile::Read(int64_t offset, void* out, size_t bytes) const {
 
 void ScratchFile::Free(int64_t offset, size_t bytes) {
   fallocate(file_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, WholePages(bytes));
-  bytes_in_use_ -= bytes;
+  bytes_of_all -= bytes;
   // Starting again keeps the file below the largest size allowed, and frees it where holes cannot be made.
   const std::lock_guard lock(mutex_);
   if (--appends_in_use_ == 0 && ftruncate(file_, 0) == 0) size_ = 0;
 }
+
+int64_t ScratchFile::BytesOfAll() { return bytes_of_all; }
 
 Status ScratchFile::Damaged() const {
   return SqlError(kSpillFailed, "Data that was moved to {} came back damaged.", folder_.string());

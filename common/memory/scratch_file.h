@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <filesystem>
 #include <mutex>
 #include <span>
@@ -23,7 +22,8 @@ class ScratchFile {
   Status Read(int64_t offset, void* out, size_t bytes) const;
   // Gives back the space of one Append.
   void Free(int64_t offset, size_t bytes);
-  int64_t bytes_in_use() const { return bytes_in_use_; }
+  // In use in the whole process.
+  static int64_t BytesOfAll();
   // The error for bytes that came back changed.
   Status Damaged() const;
 
@@ -35,7 +35,6 @@ class ScratchFile {
   int file_ = -1;
   int64_t size_ = 0;
   int64_t appends_in_use_ = 0;
-  std::atomic<int64_t> bytes_in_use_ = 0;
 };
 
 }  // namespace hearth

@@ -17,6 +17,8 @@ using Part = CacheContents::Part;
 constexpr absl::Duration kTick = absl::Milliseconds(100);
 // Workers tend to come several at a time, and moving rows once for all of them is cheaper.
 constexpr absl::Duration kSettlingTime = absl::Seconds(1);
+// A move that finds no room may have copied much in vain.
+constexpr absl::Duration kRestWithoutRoom = absl::Seconds(10);
 
 template <typename Test>
 bool AnyCopy(const CacheContents& contents, const Test& test) {
@@ -51,19 +53,19 @@ void CacheKeeper::Run() {
     }
     if (absl::Now() < next_round) continue;
     const bool settled = absl::Now() - changed >= std::min(kSettlingTime, cluster_.worker_timeout() / 4);
-    bool rests = settled;
+    absl::Duration rest = settled ? kSettlingTime : absl::ZeroDuration();
+    bool complete = true;
     for (const auto& entry : caches_.entries()) {
-      const Status status = Tend(*entry, settled);
-      if (status.ok() || cancellation_.cancelled()) continue;
-      LogWarning("Cannot move ", entry->label(), " yet. ", DetailsOf(status).message);
-      Audit();
-      // Rows for which the others have no room stay where they are, so their workers may as well work.
-      const bool no_room = HasClass(status, kSpillFailed) || HasClass(status, kOutOfMemory);
-      if (no_room && cluster_.changes() == changes) cluster_.RecallAll();
-      rests = true;
+      const StatusOr<bool> tended = Tend(*entry, settled);
+      complete &= tended.value_or(true);
+      if (tended.ok() || cancellation_.cancelled()) continue;
+      LogWarning("Cannot move ", entry->label(), " yet. ", DetailsOf(tended.status()).message);
+      for (const WorkerId worker : Audit().failed_disks) cluster_.SetAside(worker);
+      const bool no_room = HasClass(tended.status(), kSpillFailed) || HasClass(tended.status(), kOutOfMemory);
+      rest = std::max(rest, no_room ? kRestWithoutRoom : kSettlingTime);
     }
-    tended_changes_ = changes;
-    if (rests) next_round = absl::Now() + kSettlingTime;
+    if (complete) tended_changes_ = changes;
+    next_round = absl::Now() + rest;
   }
 }
 
@@ -74,9 +76,9 @@ Status CacheKeeper::AwaitMoves(const Cancellation& cancellation) const {
   return OkStatus();
 }
 
-Status CacheKeeper::Tend(CacheEntry& entry, bool settled) try {
+StatusOr<bool> CacheKeeper::Tend(CacheEntry& entry, bool settled) try {
   const CacheContentsPtr contents = entry.contents();
-  if (!contents || cluster_.ExpectsWorkers()) return OkStatus();
+  if (!contents || cluster_.ExpectsWorkers()) return true;
   const Members members = cluster_.Enlist(contents->Holders());
   const WorkerIds staying = Staying(members);
   const auto is_lost = [&](const Copy& copy) { return !members.contains(copy.worker); };
@@ -88,8 +90,8 @@ Status CacheKeeper::Tend(CacheEntry& entry, bool settled) try {
     fewest_copies = std::min<size_t>(fewest_copies, std::ranges::count_if(part.copies, std::not_fn(leaves)));
   }
   if (staying.empty() || (!whole && !contents->recipe_cores)) {
-    ForgetCopies(entry, contents, leaves);
-    return OkStatus();
+    ForgetCopies(entry, contents, [&](const Copy& copy) { return is_lost(copy) || members.at(copy.worker)->leaving; });
+    return true;
   }
 
   const bool holds_up_a_drain = AnyCopy(*contents, [&](const Copy& copy) { return leaves(copy) && !is_lost(copy); });
@@ -97,14 +99,15 @@ Status CacheKeeper::Tend(CacheEntry& entry, bool settled) try {
   const bool has_newcomers = !std::ranges::includes(contents->spread_over, staying);
   if (!holds_up_a_drain && !(settled && whole && (lacks_replicas || has_newcomers))) {
     if (settled) ForgetCopies(entry, contents, is_lost);
-    return OkStatus();
+    return true;
   }
   HEARTH_ASSIGN_OR_RETURN(CacheContents moved, MoveParts(cluster_, members, entry, *contents,
                                                          HomesOfParts(*contents, staying), cancellation_));
   moved.spread_over = staying;
   const std::string holders = absl::StrJoin(moved.Holders(), ", ");
-  if (entry.Replace(contents, std::move(moved))) LogInfo("Placed ", entry.label(), " on workers ", holders, ".");
-  return OkStatus();
+  if (!entry.Replace(contents, std::move(moved))) return false;
+  LogInfo("Placed ", entry.label(), " on workers ", holders, ".");
+  return true;
 } catch (...) {
   return CurrentExceptionToStatus();
 }

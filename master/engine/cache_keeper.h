@@ -25,12 +25,13 @@ class CacheKeeper {
  private:
   void Run();
   // Unless the cluster has `settled`, does only what a draining worker waits for.
-  Status Tend(CacheEntry& entry, bool settled);
+  // Returns false if the cache changed meanwhile.
+  StatusOr<bool> Tend(CacheEntry& entry, bool settled);
 
   Cluster& cluster_;
   const CacheManager& caches_;
   Cancellation cancellation_;
-  std::atomic<int64_t> tended_changes_ = 0;  // Cluster::changes at the start of the last round that has ended.
+  std::atomic<int64_t> tended_changes_ = 0;  // Cluster::changes at the start of the last complete round.
   absl::Notification stopping_;
   std::jthread thread_;
 };

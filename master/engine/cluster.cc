@@ -51,6 +51,7 @@ using Pin = std::shared_ptr<const bool>;
 struct Holdings {
   Pin pin = std::make_shared<const bool>();  // Whoever needs the worker shares it.
   std::vector<proto::CacheSlots> moved;      // For it to drop.
+  int64_t sound_heartbeats = 0;              // In a row, that found no fault with its disk.
 };
 
 }  // namespace
@@ -144,12 +145,6 @@ class Cluster::Impl : public proto::Master::Service {
     changed.notify_all();
   }
 
-  void Recall(Member& member) {
-    if (!member.disk_failed.exchange(false)) return;
-    LogInfo("Giving work to ", member.name(), " again.");
-    NoteChange();
-  }
-
   // Releases are calls that may fail, so each heartbeat settles what is left.
   void Instruct(Member& member, const proto::HeartbeatRequest& request, proto::HeartbeatReply& reply) {
     Holdings& held = holdings.at(member.id);
@@ -157,7 +152,12 @@ class Cluster::Impl : public proto::Master::Service {
       if (!ids_in_use.contains(id)) reply.add_ended(id);
     }
     for (proto::CacheSlots& slots : std::exchange(held.moved, {})) *reply.add_moved_copies() = std::move(slots);
-    if (!request.disk_failed()) Recall(member);
+    held.sound_heartbeats = request.disk_failed() ? 0 : held.sound_heartbeats + 1;
+    // The first may have been on its way when the disk failed.
+    if (held.sound_heartbeats > 1 && member.disk_failed.exchange(false)) {
+      LogInfo("The spill disk of ", member.name(), " works again.");
+      NoteChange();
+    }
     if (!request.draining()) return;
     if (!member.leaving.exchange(true)) {
       NoteChange();
@@ -319,16 +319,12 @@ bool Cluster::SetAside(WorkerId worker) {
   const auto found = impl_->live.find(worker);
   if (found == impl_->live.end()) return true;
   Member& member = *found->second;
+  impl_->holdings.at(worker).sound_heartbeats = 0;
   if (!member.disk_failed.exchange(true)) {
-    LogWarning("The spill disk of ", member.name(), " is full or failing, so other workers take its work.");
+    LogWarning("The spill disk of ", member.name(), " is full or failing.");
     impl_->NoteChange();
   }
   return member.draining;
-}
-
-void Cluster::RecallAll() {
-  std::lock_guard lock(impl_->mutex);
-  for (const auto& [id, member] : impl_->live) impl_->Recall(*member);
 }
 
 void Cluster::Expect(WorkerId worker, uint64_t instance) {

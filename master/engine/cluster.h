@@ -66,8 +66,6 @@ class Cluster {
   void Expel(WorkerId worker, std::string_view reason);
   // Drains the worker until its disk works again, but keeps it. Returns false if no sound worker could stand in.
   bool SetAside(WorkerId worker);
-  // Gives new work to all that were set aside.
-  void RecallAll();
 
   // Lets a worker of the previous master return under its old id, with what it holds, within the timeout.
   void Expect(WorkerId worker, uint64_t instance);

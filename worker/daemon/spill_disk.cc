@@ -5,13 +5,13 @@
 #include "absl/time/clock.h"
 #include "common/memory/scratch_file.h"
 #include "common/rpc/log.h"
-#include "worker/exec/held_batch.h"
 
 namespace hearth {
 namespace {
 
-// A disk counts as full if it has less for queries than this, and than a quarter of its size.
+// A disk counts as full if it has less for the worker than this, and than a quarter of its size.
 constexpr uintmax_t kLeastRoom = 256 << 20;
+constexpr uintmax_t kRoomToProbe = 1 << 20;
 
 }  // namespace
 
@@ -24,26 +24,23 @@ void SpillDisk::NoteFailedReclaim(const Status& failure) {
 
 Status SpillDisk::WithRealCause(const Status& outcome, absl::Time start) {
   if (outcome.ok()) return outcome;
-  const std::lock_guard lock(mutex_);
-  const Status& cause = HasClass(outcome, kOutOfMemory) && reclaim_failed_at_ >= start ? reclaim_failure_ : outcome;
-  if (HasClass(cause, kSpillFailed)) suspect_ = true;
+  std::unique_lock lock(mutex_);
+  const Status cause = HasClass(outcome, kOutOfMemory) && reclaim_failed_at_ >= start ? reclaim_failure_ : outcome;
+  lock.unlock();
+  if (HasClass(cause, kSpillFailed)) failed_ = !TakesSpills();
   return cause;
 }
 
-bool SpillDisk::Failed() {
-  if (suspect_ && TakesSpills()) suspect_ = false;
-  return suspect_;
+void SpillDisk::Retest() {
+  if (failed_) failed_ = !TakesSpills();
 }
 
 bool SpillDisk::TakesSpills() const {
   std::error_code error;
   const std::filesystem::space_info space = std::filesystem::space(folder_, error);
-  if (error) return false;
-  const uintmax_t needed = std::min(kLeastRoom, space.capacity / 4);
-  const uintmax_t held = HeldBytesOnDisk();
-  if (held > needed) return true;
+  if (error || space.available + ScratchFile::BytesOfAll() < std::min(kLeastRoom, space.capacity / 4)) return false;
   const std::string_view probe[] = {"probe"};
-  return space.available + held >= needed && ScratchFile(folder_).Append(probe).ok();
+  return space.available < kRoomToProbe || ScratchFile(folder_).Append(probe).ok();
 }
 
 }  // namespace hearth

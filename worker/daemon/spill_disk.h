@@ -16,17 +16,19 @@ class SpillDisk {
 
   // For a spill that was to make room for an allocation.
   void NoteFailedReclaim(const Status& failure);
-  // The outcome of a call that began at `start`. Memory that ran out because the disk failed is the disk's fault.
+  // The outcome of a call that began at `start`. Memory that ran out because the disk failed is the disk's fault, and
+  // then the disk is tested.
   Status WithRealCause(const Status& outcome, absl::Time start);
-  // Whether a call has failed for the disk, which still takes no spill. One that queries have filled has not failed.
-  // Touches the disk only after such a call.
-  bool Failed();
+  // Does nothing unless the disk has failed, which may make it block.
+  void Retest();
+  // By the last test. A disk that the worker's own rows have filled has not failed.
+  bool failed() const { return failed_; }
 
  private:
   bool TakesSpills() const;
 
   const std::filesystem::path folder_;
-  std::atomic<bool> suspect_ = false;
+  std::atomic<bool> failed_ = false;
   std::mutex mutex_;
   Status reclaim_failure_;
   absl::Time reclaim_failed_at_ = absl::InfinitePast();

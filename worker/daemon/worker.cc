@@ -34,7 +34,7 @@ constexpr std::chrono::seconds kRedialInterval{4};
 constexpr absl::Duration kRegistrationInterval = absl::Milliseconds(100);
 constexpr absl::Duration kDrainInterval = absl::Milliseconds(50);
 constexpr int kMissedHeartbeatsThatEndADrain = 5;
-constexpr absl::Duration kHangUpInterval = absl::Milliseconds(250);
+constexpr absl::Duration kChoreInterval = absl::Milliseconds(250);
 // A release can overtake the task that it is about, so the latest ones are remembered.
 constexpr size_t kRememberedReleases = 1024;
 // The rest of the memory is for running queries.
@@ -82,7 +82,7 @@ class WorkerService : public proto::Worker::Service {
     return Handle(*call, instance_, [&] {
       *state->mutable_worker() = Identity();
       state->set_memory_bytes(MemoryInUse());
-      state->set_disk_failed(DiskFailed());
+      state->set_disk_failed(disk_.failed());
       for (const CacheUsage& usage : caches_.Usage()) {
         proto::WorkerState::Cache& cache = *state->add_caches();
         cache.set_generation(usage.key.generation);
@@ -114,7 +114,7 @@ class WorkerService : public proto::Worker::Service {
     return identity;
   }
 
-  bool DiskFailed() { return disk_.Failed(); }
+  SpillDisk& disk() { return disk_; }
 
   // The queries and generations that have rows here.
   std::vector<int64_t> Held() const {
@@ -246,7 +246,7 @@ class WorkerDaemon : public Worker {
     stopping_.Notify();
     if (!draining_.HasBeenNotified()) draining_.Notify();
     heartbeats_ = {};
-    hang_ups_ = {};
+    chores_ = {};
     if (registered_) SendHeartbeat(/*leaving=*/true).IgnoreError();
     service_.Reset();
   }
@@ -265,8 +265,11 @@ class WorkerDaemon : public Worker {
         KeepInTouch();
       } while (!draining_.WaitForNotificationWithTimeout(registered_ ? heartbeat_interval_ : kRegistrationInterval));
     });
-    hang_ups_ = std::jthread([this] {
-      while (!stopping_.WaitForNotificationWithTimeout(kHangUpInterval)) service_.CancelAbandonedTasks();
+    chores_ = std::jthread([this] {
+      while (!stopping_.WaitForNotificationWithTimeout(kChoreInterval)) {
+        service_.CancelAbandonedTasks();
+        service_.disk().Retest();
+      }
     });
     return OkStatus();
   }
@@ -303,7 +306,7 @@ class WorkerDaemon : public Worker {
     request.set_registered(registered_);
     request.set_leaving(leaving);
     request.set_draining(draining_.HasBeenNotified() && !stopping_.HasBeenNotified());
-    request.set_disk_failed(service_.DiskFailed());
+    request.set_disk_failed(service_.disk().failed());
     for (const int64_t id : service_.Held()) request.add_held(id);
     grpc::ClientContext call;
     AddToken(call, options_.security.token);
@@ -348,7 +351,7 @@ class WorkerDaemon : public Worker {
   absl::Notification draining_;  // Ends `heartbeats_`, as Drain sends its own.
   absl::Notification stopping_;
   std::jthread heartbeats_;
-  std::jthread hang_ups_;
+  std::jthread chores_;
 };
 
 }  // namespace

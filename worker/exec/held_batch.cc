@@ -157,11 +157,6 @@ void SetSpillFolder(std::filesystem::path folder) {
   TheRegistry().file = std::make_shared<ScratchFile>(std::move(folder));
 }
 
-int64_t HeldBytesOnDisk() {
-  const std::lock_guard lock(TheRegistry().mutex);
-  return TheRegistry().file ? TheRegistry().file->bytes_in_use() : 0;
-}
-
 Status SpillHeldBatches(int64_t bytes) {
   Registry& registry = TheRegistry();
   // Batches may share their buffers, so writing one need not free anything.

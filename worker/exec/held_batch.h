@@ -45,6 +45,5 @@ StatusOr<Batch> LoadAsOne(std::span<const HeldBatch> batches, std::atomic<int64_
 void SetSpillFolder(std::filesystem::path folder);
 // Moves about so many bytes to disk: those of the query that holds most, and its oldest first.
 Status SpillHeldBatches(int64_t bytes);
-int64_t HeldBytesOnDisk();
 
 }  // namespace hearth
