@@ -84,6 +84,7 @@ SEEDS: dict[str, list[str] | list[bytes]] = {
         "typed\nheader=true\nenforceschema=false\nmode=DROPMALFORMED\n\nb,a\n" + CSV_ROWS,
         "multiline=false\nmode=PERMISSIVE\nskiprows=1\nnullvalue=NaN\nemptyvalue=-\n\n" + CSV_ROWS,
         "sep=||\nquote='\nescape='\ncomment=#\nlinesep=;\n\n#note;1||'a''b';2||c",
+        "sep=;;;;;;;;;;;;;;;;;;;;;;;;\nlinesep=;\nheader=true\n\na;b",
         'ignoreleadingwhitespace=true\nignoretrailingwhitespace=true\nencoding=ISO-8859-1\n\n a , "é" \n',
         "inferschema=true\ndateformat=d/M/yy\ntimestampformat=d MMM yyyy h:mm a\n\n1/2/03,4 May 2006 7:08 PM\n",
     ],

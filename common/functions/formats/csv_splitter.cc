@@ -49,6 +49,10 @@ CsvDialect CsvDialect::From(OptionReader& options) {
     dialect.separator = ",";
   }
   if (options.Text("lineSep") != "\r\n") dialect.line_end = options.Character("lineSep", '\0');
+  if (dialect.line_end && dialect.separator.contains(dialect.line_end)) {
+    options.Refuse("lineSep", "a character that is not part of the separator");
+    dialect.line_end = '\0';
+  }
   return dialect;
 }
 
