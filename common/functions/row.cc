@@ -7,6 +7,7 @@
 #include "common/functions/text/date_pattern.h"
 #include "common/functions/text/utf8.h"
 #include "common/functions/text/values.h"
+#include "common/memory/budget.h"
 
 namespace hearth {
 namespace {
@@ -121,8 +122,12 @@ bool IsFlatAscii(const Column& column) {
 }
 
 Status CheckTextSize(Int128 bytes) {
-  if (bytes <= kMaxTextBytes) return OkStatus();
-  return SqlError(kValueTooLarge, "The result would be a string of more than {} bytes.", kMaxTextBytes);
+  if (bytes > kMaxTextBytes) {
+    return SqlError(kValueTooLarge, "The result would be a string of more than {} bytes.", kMaxTextBytes);
+  }
+  // It is counted only once it is copied into a column, which would throw this too late.
+  if (bytes > MemoryLimit()) throw std::bad_alloc();
+  return OkStatus();
 }
 
 Status CheckElementCount(Int128 count) {

@@ -46,7 +46,7 @@ def test_search(request):
 
     def search(fuzzer):
         write_seeds(fuzzer, PROGRAMS / fuzzer / "corpus")
-        limits = [f"-max_total_time={seconds}", "-max_len=4096", "-timeout=60"]
+        limits = [f"-max_total_time={seconds}", "-max_len=4096", "-timeout=60", "-malloc_limit_mb=256"]
         return start(fuzzer, PROGRAMS / fuzzer, *limits, "-print_final_stats=1", "corpus").wait()
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as cores:

@@ -75,11 +75,21 @@ def test_writing_and_reading_files(spark, tmp_path, kind, compression):
     assert stop_often(spark, lambda: rows(read)) == rows(frame.selectExpr("count(*)", "sum(hash(*))"))
 
 
+def peak_memory(spark):
+    return max(process_status(pid, "VmHWM") for (pid,) in rows(spark.sql("SELECT pid FROM system.workers")))
+
+
+@pytest.mark.parametrize("text", ["lpad(id, 1000000000)", "repeat(id, 1000000000)", "space(int(id) + 1000000000)"])
+def test_a_string_larger_than_the_memory_is_never_built(spark, text):
+    with pytest.raises(PySparkException, match="UNABLE_TO_ACQUIRE_MEMORY"):
+        spark.range(1).selectExpr(f"length({text})").collect()
+    assert SANITIZED or peak_memory(spark) < 200 << 20
+
+
 @pytest.mark.parametrize("kind", ["parquet", "orc"])
 def test_a_writer_that_runs_out_of_memory(spark, tmp_path, kind):
     wide = spark.range(0, 50_000, 1, 1).selectExpr(*(f"xxhash64(id, {i}) AS c{i}" for i in range(900)))
     with pytest.raises(PySparkException, match="UNABLE_TO_ACQUIRE_MEMORY"):
         wide.write.save(str(tmp_path / "out"), kind)
     assert not (tmp_path / "out").exists()
-    peaks = [process_status(pid, "VmHWM") for (pid,) in rows(spark.sql("SELECT pid FROM system.workers"))]
-    assert SANITIZED or max(peaks) < 400 << 20
+    assert SANITIZED or peak_memory(spark) < 400 << 20

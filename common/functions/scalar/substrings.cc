@@ -256,6 +256,7 @@ Status Elt(const Row& row, ColumnBuilder& out) {
 StatusOr<std::string> Repeat(std::string_view text, int32_t count) {
   HEARTH_RETURN_IF_ERROR(CheckTextSize(Int128{count} * static_cast<int64_t>(text.size())));
   std::string result;
+  result.reserve(std::max(count, 0) * text.size());
   for (int32_t i = 0; i < count && !text.empty(); ++i) result += text;
   return result;
 }
@@ -269,7 +270,7 @@ StatusOr<std::string_view> Replace(const Row& row) {
   for (size_t found = 0; !old.empty() && (found = PositionInBuffer(text, old)) != text.npos;
        text.remove_prefix(found + old.size())) {
     result.append(text.substr(0, found)).append(replacement);
-    if (result.size() > kMaxTextBytes) return CheckTextSize(result.size());
+    HEARTH_RETURN_IF_ERROR(CheckTextSize(result.size()));
   }
   return result.empty() ? text : result.append(text);
 }
