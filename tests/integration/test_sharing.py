@@ -81,7 +81,13 @@ def test_one_session_cannot_take_every_place(one_core):
 
 def test_the_queue_has_an_end(one_core):
     with contextlib.closing(Client(one_core.url)) as first, contextlib.closing(Client(one_core.url)) as second:
-        calls = [client.execute(ENDLESS, operation=str(n)) for n in range(510) for client in (first, second)]
+        # As PySpark's do, the calls name the session that they saw, so that a late one cannot open it again.
+        seen = {client: list(client.execute("SELECT 1"))[0].server_side_session_id for client in (first, second)}
+        calls = [
+            client.execute(ENDLESS, operation=str(n), client_observed_server_side_session_id=seen[client])
+            for n in range(510)
+            for client in (first, second)
+        ]
         assert eventually(lambda: any(call.done() for call in calls), seconds=50)
         assert "TOO_MANY_QUERIES" in next(call for call in calls if call.done()).details()
     assert eventually(lambda: is_idle(one_core))
