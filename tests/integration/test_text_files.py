@@ -163,3 +163,9 @@ def test_json_keeps_numbers_as_written_and_takes_sparks_extensions(spark, tmp_pa
 def test_a_misspelt_option_is_not_ignored(spark, tmp_path):
     with refused("`headers`.*header"):
         spark.read.option("headers", True).csv(write(tmp_path / "a.csv", "1\n")).collect()
+
+
+def test_a_line_separator_within_the_field_separator_is_refused(spark, tmp_path):
+    (tmp_path / "in.csv").write_text("a;b")
+    with pytest.raises(PySparkException, match="`lineSep` must be a character that is not part of the separator"):
+        spark.read.csv(str(tmp_path / "in.csv"), sep=";;;", lineSep=";").collect()
