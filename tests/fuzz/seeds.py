@@ -103,6 +103,7 @@ SEEDS: dict[str, list[str] | list[bytes]] = {
         "jdbc:mysql://ann:p%40ss@localhost:3306/shop?useSSL=false&serverTimezone=UTC&tinyInt1isBit=false\nid BIGINT",
         "jdbc:mariadb://localhost/shop?zeroDateTimeBehavior=ROUND&connectTimeout=5\n`a b` VARCHAR(9), c DEC(9, 2)",
         "jdbc:postgresql://[::1]:5432/my%20shop?ssl&sslmode=verify-full&options=-c%20a=b&numPartitions=3\n",
+        "jdbc:postgresql://localhost/shop%00other\n",
     ],
     "json": [
         "\n" + JSON_ROWS,

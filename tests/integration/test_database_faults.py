@@ -491,6 +491,7 @@ def test_the_server_gets_no_local_file(spark, mysql, tmp_path):
     ("options", "message"),
     [
         ({"url": "jdbc:oracle:thin:@127.0.0.1"}, "mysql, mariadb or postgresql"),
+        ({"url": "jdbc:postgresql://127.0.0.1/shop%00other"}, "name holds a NUL"),
         ({"partitionColum": "id"}, "partitionColumn"),
         ({"numPartitions": 0}, "numPartitions.*from 1"),
         ({"partitionColumn": "di"}, "`di`.*`id`"),

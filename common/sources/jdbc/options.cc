@@ -82,6 +82,7 @@ Status ParseUrl(std::string_view url, JdbcOptions& options) {
   const auto [authority, database] = Halves(absl::StrSplit(location, absl::MaxSplits('/', 1)));
   if (database.find_first_of("=;@") != std::string_view::npos) return MalformedUrl();
   options.database = PercentDecode(database);
+  if (options.database.contains('\0')) return SqlError(kInvalidOption, "The database's name holds a NUL character.");
   HEARTH_RETURN_IF_ERROR(ParseAuthority(authority, options));
   for (const std::string_view parameter : absl::StrSplit(parameters, '&', absl::SkipEmpty())) {
     if (!parameter.contains('=') && parameter != "ssl") return MalformedUrl();
