@@ -21,7 +21,7 @@ StatusOr<PlanPtr> MakeRunnable(PlanPtr plan, const EvalContext& context, const O
 StatusOr<PlanPtr> MakeFast(PlanPtr plan, const EvalContext& context) {
   HEARTH_ASSIGN_OR_RETURN(plan, RemoveSubqueries(SimplifyExprs(plan, context), context));
   HEARTH_RETURN_IF_ERROR(CheckConstants(plan, context));
-  plan = Streamline(InlineStreamingSubplans(ShareRepeatedSubplans(plan)), context);
+  plan = Streamline(InlineStreamingSubplans(ShareRepeatedSubplans(MergeTallProjections(plan))), context);
   if (const PlanPtr filtered = FilterSharedSubplans(plan, context); filtered != plan) {
     plan = Streamline(filtered, context);
   }

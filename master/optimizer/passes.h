@@ -31,6 +31,9 @@ PlanPtr PushFilters(const PlanPtr& plan, const EvalContext& context, const Optim
 // Drops the columns that nothing reads, and the operators that only made those.
 PlanPtr PruneColumns(const PlanPtr& plan);
 
+// Merges dozens of stacked projections, as withColumn calls make, so that no later pass copies each with all its
+// columns.
+PlanPtr MergeTallProjections(const PlanPtr& plan);
 // Rules that look at a node and its inputs: merged projections, limits, needless sorts, empty inputs.
 PlanPtr ApplyLocalRules(const PlanPtr& plan);
 

@@ -1,6 +1,7 @@
 """Large inputs work, and those past a limit in docs/limits.md are refused. `./run bench scaling` times the first."""
 
 import functools
+import random
 
 import pytest
 from pyspark.errors import PySparkException
@@ -117,3 +118,20 @@ def test_wide_files_and_long_records(spark, tmp_path, kind):
     wide.write.save(str(tmp_path / "out"), kind)
     read = spark.read.load(str(tmp_path / "out"), kind, wide.schema)
     assert tuple(read.withColumn("long", F.length("long")).first()) == (20_000_000, *range(2000))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_tall_stack_of_projections_gives_the_rows_of_its_steps(spark, seed):
+    dice = random.Random(seed)
+    formulas = ["{a}", "({a} + {b}) % 97", "if({a} > {b}, {a}, NULL)", "int(rand(7) * 50)", "coalesce({a}, {b}, 3)"]
+    formulas += ["int(aggregate(array(1, 2), 0L, (sum, x) -> sum + x * {a}) % 89)"]
+    frame, names = spark.range(0, 20, 1, 1).toDF("c0"), ["c0"]
+    for step in range(1, 90):
+        name = dice.choice([f"c{step}", *names[-2:]])
+        frame = frame.withColumn(name, F.expr(dice.choice(formulas).format(a=dice.choice(names), b=dice.choice(names))))
+        names += [name] * (name not in names)
+        if len(names) > 3 and dice.random() < 0.1:
+            frame = frame.drop(names.pop(dice.randrange(len(names))))
+    merged = frame.collect()
+    spark.conf.set("hearth.optimizer.enabled", False)
+    assert merged == frame.collect()
