@@ -16,6 +16,8 @@ class Interrupts {
   // The signal that has come since the last call, or 0.
   static int TakeSignal();
   static bool Pending();
+  // Waits until there is something to read. False if a signal is pending instead.
+  static bool AwaitInput(int descriptor);
 
  private:
   std::atomic<bool> stopping_ = false;

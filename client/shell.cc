@@ -1,9 +1,11 @@
 #include "client/shell.h"
 
 #include <histedit.h>
+#include <unistd.h>
 
 #include <clocale>
 #include <csignal>
+#include <cwchar>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -28,6 +30,22 @@ constexpr std::string_view kKeywords =
     "WHEN WHERE WITH";
 
 bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_' || (c & 0x80); }
+
+// For libedit, whose own reader misses a signal that comes between the prompt and its read.
+int ReadCharacter(EditLine*, wchar_t* character) {
+  constexpr size_t kInvalid = -1, kUnfinished = -2;
+  for (mbstate_t state{}; Interrupts::AwaitInput(STDIN_FILENO);) {
+    char byte = 0;
+    if (const ssize_t count = read(STDIN_FILENO, &byte, 1); count <= 0) return static_cast<int>(count);
+    const size_t outcome = mbrtowc(character, &byte, 1, &state);
+    if (outcome == kInvalid) {
+      state = {};
+    } else if (outcome != kUnfinished) {
+      return 1;
+    }
+  }
+  return -1;
+}
 
 // One text column of a statement's result. Nothing if it fails.
 std::vector<std::string> QueryNames(Connection& connection, std::string_view sql, size_t column) {
@@ -69,6 +87,7 @@ class Shell {
     history(history_, &event_, H_LOAD, history_file_.c_str());
     el_set(editor_, EL_CLIENTDATA, this);
     el_set(editor_, EL_EDITOR, "emacs");
+    el_set(editor_, EL_GETCFN, ReadCharacter);
     el_set(editor_, EL_HIST, history, history_);
     el_set(editor_, EL_PROMPT, +[](EditLine* editor) { return Of(editor).pending_.empty() ? "hearth> " : "     -> "; });
     el_set(
@@ -97,6 +116,8 @@ class Shell {
 
   // False when it is time to leave.
   bool ReadAndRun() {
+    // Before the prompt shows, or the terminal would echo the first keys and swallow a Ctrl-D.
+    el_set(editor_, EL_PREP_TERM, 1);
     int length = 0;
     const char* line = el_gets(editor_, &length);
     if (!line) PrintNote("");

@@ -80,6 +80,21 @@ def test_long_work_has_a_bar_and_ctrl_c_cancels_it(terminal):
     assert terminal.shell.wait(timeout=20) == 0
 
 
+def test_ctrl_c_right_after_the_prompt_is_never_missed(terminal):
+    # On one core, the prompt wakes this process before the shell has begun to read.
+    cores = os.sched_getaffinity(0)
+    try:
+        for process in (0, terminal.shell.pid):
+            os.sched_setaffinity(process, {min(cores)})
+        for _ in range(300):
+            terminal.type("SELECT 'unfinished',\n", "-> ")
+            assert terminal.type(CTRL_C) == "\r\nhearth> "
+        os.write(terminal.ours, CTRL_D.encode())
+        assert terminal.shell.wait(timeout=20) == 0
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def test_an_error_has_a_caret_and_the_shell_goes_on(terminal):
     assert "\r\nSELECT '名', nothing\r\n             ^\r\n" in terminal.type("SELECT '名', nothing;\n")
     assert "42 |" in terminal.type("SELECT 6 * 7;\n")
