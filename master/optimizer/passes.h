@@ -31,6 +31,8 @@ PlanPtr PushFilters(const PlanPtr& plan, const EvalContext& context, const Optim
 // Drops the columns that nothing reads, and the operators that only made those.
 PlanPtr PruneColumns(const PlanPtr& plan);
 
+// Lets a Project or an Aggregate at the top of `plan` compute what the Project below it does.
+PlanPtr AbsorbProject(const PlanPtr& plan);
 // Merges dozens of stacked projections, as withColumn calls make, so that no later pass copies each with all its
 // columns.
 PlanPtr MergeTallProjections(const PlanPtr& plan);
