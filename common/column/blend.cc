@@ -1,6 +1,7 @@
 #include "common/column/blend.h"
 
 #include "common/column/reshape.h"
+#include "common/simd/widest.h"
 
 namespace hearth {
 namespace {
@@ -10,10 +11,7 @@ Buffer BlendBuffers(const Selection& selection, const Buffer& inside, const Buff
   VisitWidth(width, [&]<typename T>(T) {
     const uint8_t* mask = selection.mask().data();
     const T *a = inside.data<T>(), *b = outside.data<T>();
-    T* out = result.data<T>();
-    const size_t rows = selection.total();
-#pragma GCC ivdep
-    for (size_t i = 0; i < rows; ++i) out[i] = b[i] ^ ((a[i] ^ b[i]) & -T(mask[i]));
+    FillWith(result.data<T>(), selection.total(), [=](size_t i) { return b[i] ^ ((a[i] ^ b[i]) & -T(mask[i])); });
   });
   return result;
 }

@@ -18,10 +18,9 @@ class HashIndex {
   // Makes room for so many keys in all. Insert relies on it.
   void Reserve(size_t keys);
   void Prefetch(uint64_t hash) const { __builtin_prefetch(&slots_[hash >> shift_]); }
-  // The number that a key with this hash most likely has, or 0. For prefetching.
+  // The first number whose hash is like this one, which is nearly always the key's. With kNotFound, the key is absent.
   RowIndex Guess(uint64_t hash) const {
-    const uint64_t slot = slots_[hash >> shift_];
-    return (static_cast<RowIndex>(slot) - 1) & -RowIndex((slot != 0) & (((slot ^ hash) & kTagBits) == 0));
+    return Find(hash, [](RowIndex) { return true; });
   }
 
   template <typename Matches>
@@ -70,7 +69,8 @@ class StringTable {
  private:
   RowIndex Insert(std::string_view text, uint64_t hash);
   RowIndex Find(std::string_view text, uint64_t hash) const;
-  void HashAndPrefetch(const Column& column, size_t begin, std::span<uint64_t> hashes) const;
+  // Writes the hashes of rows from `begin`, and the guesses at their numbers.
+  void GuessRun(const Column& column, size_t begin, std::span<uint64_t> hashes, RowIndex* guesses) const;
   std::string_view At(RowIndex id) const {
     return {characters_.data() + offsets_[id], offsets_[id + 1] - offsets_[id]};
   }

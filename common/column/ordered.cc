@@ -4,6 +4,7 @@
 #include "common/column/compare.h"
 #include "common/column/hash.h"
 #include "common/column/reshape.h"
+#include "common/simd/widest.h"
 
 namespace hearth {
 
@@ -12,8 +13,7 @@ ColumnPtr OrderedIntegers(const ColumnPtr& numbers) {
   const ColumnPtr flat = Flatten(numbers);
   const double* in = flat->data.data<double>();
   Buffer bits = Buffer::Allocate(flat->size * sizeof(int64_t));
-  int64_t* out = bits.data<int64_t>();
-  for (size_t row = 0, rows = flat->size; row < rows; ++row) out[row] = OrderedBits(in[row]);
+  FillWith(bits.data<int64_t>(), flat->size, [in](size_t row) { return OrderedBits(in[row]); });
   return MakeIntegers(flat->size, sizeof(int64_t), {INT64_MIN, INT64_MAX}, std::move(bits), flat->nulls);
 }
 

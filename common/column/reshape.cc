@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "common/column/selection.h"
-#include "common/simd/kernels.h"
+#include "common/simd/widest.h"
 
 namespace hearth {
 namespace {
@@ -83,10 +83,12 @@ ColumnPtr RepeatNumber(const Column& constant, int width) {
   Buffer data = Buffer::Allocate(constant.size * width);
   Buffer nulls = constant.may_have_nulls() ? Buffer::Filled(constant.size, 1) : Buffer();
   if (constant.storage == Storage::kReal) {
-    std::fill_n(data.data<double>(), constant.size, constant.RealAt(0));
+    FillWith(data.data<double>(), constant.size, [value = constant.RealAt(0)](size_t) { return value; });
     return MakeReals(constant.size, std::move(data), std::move(nulls));
   }
-  VisitWidth(width, [&]<typename T>(T) { std::fill_n(data.data<T>(), constant.size, T(constant.range.min)); });
+  VisitWidth(width, [&]<typename T>(T) {
+    FillWith(data.data<T>(), constant.size, [value = T(constant.range.min)](size_t) { return value; });
+  });
   return MakeIntegers(constant.size, width, constant.range, std::move(data), std::move(nulls));
 }
 

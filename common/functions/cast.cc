@@ -240,8 +240,7 @@ ColumnPtr CastAllIntegers(const ColumnPtr& integers, const Type& from, const Typ
   if (from.IsExactNumeric() && to.IsExactNumeric() && to.scale() <= from.scale())
     return DivideAll(integers, TenTo(from.scale() - to.scale()), to.IsIntegral() ? Rounding::kDown : Rounding::kHalfUp);
   if (!IsAnyTimestamp(from) || !ShowsWallClock(from, context) || !ShowsWallClock(to, context)) return nullptr;
-  if (to.Is(kDate))
-    return MapNumbers<int64_t>(integers, [](int64_t micros) { return FloorDivide(micros, kMicrosPerDay); });
+  if (to.Is(kDate)) return DivideAll(integers, kMicrosPerDay, Rounding::kFloor);
   return IsAnyTimestamp(to) ? integers : nullptr;
 }
 

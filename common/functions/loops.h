@@ -5,6 +5,7 @@
 
 #include "common/column/reshape.h"
 #include "common/functions/row.h"
+#include "common/simd/widest.h"
 
 namespace hearth {
 
@@ -34,16 +35,20 @@ ColumnPtr ColumnOf(size_t rows, const Buffer& nulls, At at) {
   using Stored = std::conditional_t<std::is_same_v<Result, double>, double, int64_t>;
   Buffer data = Buffer::Allocate(rows * sizeof(Stored));
   Stored* out = data.data<Stored>();
+  if constexpr (kIsOptional<Given>) {
+    const Buffer failed = Buffer::Allocate(rows);
+    InWidestVectors([=, failed = failed.data()] {
 #pragma GCC ivdep
-  for (size_t row = 0; row < rows; ++row) {
-    if constexpr (kIsOptional<Given>) {
-      Given result = at(row);  // GCC would keep a const struct in memory, which takes ten times as long.
-      if (!result && !(nulls && nulls.data()[row])) [[unlikely]]
-        return nullptr;
-      out[row] = result.value_or(0);
-    } else {
-      out[row] = at(row);
-    }
+      for (size_t row = 0; row < rows; ++row) {
+        Given result = at(row);  // GCC would keep a const struct in memory, which takes ten times as long.
+        failed[row] = !result;
+        out[row] = result.value_or(0);
+      }
+    });
+    if (nulls) Simd().combine_masks(MaskOp::kAndNot, failed.data(), nulls.data(), rows, failed.data());
+    if (Simd().count_mask(failed.data(), rows) > 0) return nullptr;
+  } else {
+    FillWith(out, rows, at);
   }
   if (std::is_same_v<Stored, double>) return MakeReals(rows, std::move(data), nulls);
   return AddNulls(MakeNarrowIntegers(rows, sizeof(Stored), std::move(data)), nulls);

@@ -380,7 +380,8 @@ void Unpack(const void* packed, ptrdiff_t prefetch_ahead, int width, size_t n, i
 }
 
 SimdKernels MakeKernels() {
-  return {.convert = Convert,
+  return {.vector_bytes = hn::Lanes(hn::ScalableTag<uint8_t>()),
+          .convert = Convert,
           .to_reals = ToReals,
           .min_max = MinMax,
           .gather = Gather,

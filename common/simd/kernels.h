@@ -19,6 +19,8 @@ struct RankedWord {
 // Loops over signed integers of `width` bytes, over doubles, and over masks, whose bytes are 0 or 1.
 // They may read and write up to Buffer::kPadding bytes past the end of an array. Integer arithmetic wraps.
 struct SimdKernels {
+  size_t vector_bytes;
+
   void (*convert)(const void* in, int in_width, size_t n, void* out, int out_width);
   void (*to_reals)(const void* in, int width, size_t n, double divisor, double* out);
   // `n` must not be 0.

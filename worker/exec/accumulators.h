@@ -5,11 +5,17 @@
 
 namespace hearth {
 
-// COUNT, SUM, MIN, MAX and FIRST are the executor's own; the others come from the registry.
+// COUNT, SUM, MIN, MAX, FIRST and LAST of numbers are the executor's own; the others come from the registry.
 StatusOr<std::unique_ptr<Accumulator>> MakeAccumulator(const Expr& call, const EvalContext& context);
 
 std::unique_ptr<Accumulator> MakeCount();
 std::unique_ptr<Accumulator> MakeSum(const Expr& call);
+std::unique_ptr<Accumulator> MakeMin(const Type& type);
+std::unique_ptr<Accumulator> MakeMax(const Type& type);
+
+inline bool FitsOneWord(const Type& type) {
+  return type.storage() == Storage::kInteger && type.range().FitsIn<int64_t>();
+}
 
 // A sum that may pass 128 bits on the way and come back.
 struct WideSum {

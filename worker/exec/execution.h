@@ -20,6 +20,8 @@ struct Demand {
   absl::flat_hash_set<ColumnId> columns;
   // A join above will drop the rows that fail these, so the node may drop them sooner.
   std::vector<ColumnFilter> filters;
+  // For a window: the filter right above will drop the rows in which these columns are larger.
+  absl::flat_hash_map<ColumnId, int64_t> ceilings;
 
   static Demand ForAll(const Attributes& columns);
   void Add(const Expr& expr);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "common/expr/predicates.h"
 #include "worker/exec/row_filter.h"
 
 namespace hearth {
@@ -44,6 +45,19 @@ class FilterOperator : public Operator {
   PerLane<RowFilter> lanes_;
 };
 
+void AddCeilings(const ExprPtr& condition, Demand& demand) {
+  for (const ExprPtr& term : Conjuncts(condition)) {
+    if (term->kind != ExprKind::kCall || !ComparisonNamed(term->name)) continue;
+    const size_t bound = term->args[1]->is_literal();
+    const Expr& literal = *term->args[bound];
+    const std::optional<ColumnId> column = SameValuesAs(*term->args[1 - bound]);
+    if (!column || !literal.is_literal() || !literal.type.IsIntegral() || literal.value.is_null()) continue;
+    const std::string_view below = bound ? "<" : ">", up_to = bound ? "<=" : ">=";
+    if (term->name != below && term->name != up_to && term->name != "=") continue;
+    demand.ceilings.emplace(*column, std::max<int64_t>(literal.value.int64(), 0) - (term->name == below));
+  }
+}
+
 }  // namespace
 
 void AppendFilter(Pipeline& pipeline, Exprs conditions, const Demand& demand, const EvalContext& context,
@@ -59,6 +73,7 @@ StatusOr<Pipeline> StartFilter(Execution& execution, const Plan& plan, const Dem
   if (deterministic && plan.input()->As<CacheScan>()) return StartCacheScan(execution, *plan.input(), demand, &plan);
   Demand below = demand, here{.columns = demand.columns};
   below.Add(*condition);
+  if (deterministic && plan.input()->As<Window>()) AddCeilings(condition, below);
   // Right above a leaf, conditions and key filters do best in one operator, which puts them in order.
   if (!deterministic || plan.input()->inputs.empty()) std::swap(below.filters, here.filters);
   HEARTH_ASSIGN_OR_RETURN(Pipeline pipeline, execution.Start(plan.input(), std::move(below)));

@@ -18,6 +18,8 @@ class Groups {
   bool hashed() const { return table_.hashed(); }
   // About how much memory the groups take.
   size_t bytes() const;
+  // About how many groups there will be in all.
+  void Expect(size_t groups) { table_.Expect(groups); }
   Status Add(const Batch& batch);
   // For when no value that DISTINCT has counted can come again.
   void ForgetDistinctValues();

@@ -94,6 +94,7 @@ class JoinOperator : public Operator, public JoinBlock {
     matcher_ = std::make_unique<JoinMatcher>(std::move(build_rows), nulls_equal, join.condition, probe_.columns,
                                              build_.columns, task);
     if (yields_build_rows_last()) build_matched_ = Buffer::Filled(matcher_->build().rows, 0);
+    if (build_.tested) keys_met_ = Buffer::Filled(matcher_->table().key_count(), 0);
   }
 
   bool yields_build_rows_last() const { return build_.tested || build_.keeps_unmatched; }
@@ -168,8 +169,17 @@ class JoinOperator : public Operator, public JoinBlock {
       });
     }
     const JoinTable& table = matcher_->table();
-    for (const RowIndex key : matcher_->FindKeys(probe, lane)) {
-      if (key == kNotFound || Matched(table.RowAt(table.First(key))).load(std::memory_order_relaxed)) continue;
+    Array<RowIndex> keys = matcher_->FindKeys(probe, lane);
+    KeepRows(FoundRows(keys), keys);
+    const auto was_met = [met = keys_met_.data()](RowIndex key) { return std::atomic_ref(met[key]); };
+    size_t fresh = 0;
+    for (const RowIndex key : keys) {
+      keys[fresh] = key;
+      fresh += !was_met(key).load(std::memory_order_relaxed);
+    }
+    for (const RowIndex key : Rows(keys).first(fresh)) {
+      if (was_met(key).load(std::memory_order_relaxed)) continue;
+      was_met(key).store(1, std::memory_order_relaxed);
       for (size_t i = table.First(key); i < table.First(key + 1); ++i)
         Matched(table.RowAt(i)).store(1, std::memory_order_relaxed);
     }
@@ -264,6 +274,7 @@ class JoinOperator : public Operator, public JoinBlock {
   const std::unique_ptr<Reservation> memory_;
   std::unique_ptr<JoinMatcher> matcher_;
   Buffer build_matched_;
+  Buffer keys_met_;  // Whose build rows are marked as matched, or about to be.
   // These find the build rows that make an IN without a match NULL.
   std::unique_ptr<JoinMatcher> for_any_probe_row_;
   std::unique_ptr<JoinMatcher> for_null_probe_rows_;

@@ -43,6 +43,7 @@ StatusOr<bool> JoinMatcher::ForEachPairs(const KeyedRows& probe, int lane, const
     probe_rows.Append(rows.data(), rows.size());
     return CheckCondition(probe.batch, probe_rows, keys, lane, consume);
   }
+  const Array<RowIndex> firsts = table_.Firsts(keys, 0), ends = table_.Firsts(keys, 1);
   // Pairs are written in fixed steps, which the padding allows, as most keys have few rows and a loop over them would
   // be mispredicted.
   constexpr size_t kStep = 8;
@@ -52,8 +53,8 @@ StatusOr<bool> JoinMatcher::ForEachPairs(const KeyedRows& probe, int lane, const
     RowIndex *out_rows = probe_rows.data(), *out_positions = positions.data();
     size_t count = 0;
     while (i < rows.size() && count < kBatchRows) {
-      const RowIndex row = rows[i], first = table_.First(keys[i]) + done;
-      const size_t left = table_.First(keys[i] + 1) - first, taken = std::min(left, kBatchRows - count);
+      const RowIndex row = rows[i], first = firsts[i] + done;
+      const size_t left = ends[i] - first, taken = std::min(left, kBatchRows - count);
       for (size_t j = 0; j < taken; j += kStep) {
         for (RowIndex k = 0; k < kStep; ++k) out_rows[count + j + k] = row;
         for (RowIndex k = 0; k < kStep; ++k) out_positions[count + j + k] = first + static_cast<RowIndex>(j) + k;

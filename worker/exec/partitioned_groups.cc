@@ -44,10 +44,17 @@ Status PartitionedGroups::GroupQueuedRows(Part& part) {
   if (!groups) {
     HEARTH_ASSIGN_OR_RETURN(groups, Groups::Make(keys_, calls_, context_));
   }
+  size_t queued_rows = 0;
+  for (const Batch& batch : queue) queued_rows += batch.rows;
+  // Hashing makes the parts alike.
+  constexpr double kMargin = 1.05;
+  const size_t before = groups->size();
+  groups->Expect(before + static_cast<size_t>(kMargin * new_share_ * queued_rows));
   for (size_t begin = 0, end = 0; begin < queue.size(); begin = end) {
     for (size_t rows = 0; end < queue.size() && rows < kBatchRows;) rows += queue[end++].rows;
     HEARTH_RETURN_IF_ERROR(groups->Add(Concatenate(std::span(queue).subspan(begin, end - begin))));
   }
+  if (queued_rows > 0) new_share_ = static_cast<double>(groups->size() - before) / queued_rows;
   bytes_ += groups->bytes() - part.groups_bytes.exchange(groups->bytes());
   part.groups = std::move(groups);
   return OkStatus();

@@ -42,6 +42,7 @@ class PartitionedGroups {
   const EvalContext& context_;
   const size_t waiting_bytes_;
   std::atomic<size_t> bytes_ = 0;
+  std::atomic<double> new_share_ = 0;  // Of the rows that a part took in last, those that started a group.
   std::array<Part, kParts> parts_;
 };
 

@@ -100,4 +100,14 @@ Status EmitSorted(const HeldBatches& piece, const std::vector<SortKey>& keys, si
   return OkStatus();
 }
 
+StatusOr<HeldBatches> SortWhole(Execution& execution, const std::vector<SortKey>& keys, HeldBatches batches,
+                                const Attributes& columns, Counters& counters) {
+  HEARTH_ASSIGN_OR_RETURN(auto pieces, CutByRange(execution, keys, std::move(batches), columns));
+  const auto sort = [&](const HeldBatches& piece, size_t, const BatchConsumer& emit) {
+    return EmitSorted(piece, keys, SIZE_MAX, 0, counters, emit);
+  };
+  return execution.Collect(
+      Pipeline::From(MakePieceSource(std::move(pieces), execution.task().home_partition, sort), columns));
+}
+
 }  // namespace hearth

@@ -13,4 +13,8 @@ StatusOr<std::vector<HeldBatches>> CutByRange(Execution& execution, const std::v
 Status EmitSorted(const HeldBatches& piece, const std::vector<SortKey>& keys, size_t limit, size_t dropped,
                   Counters& counters, const BatchConsumer& emit);
 
+// Sorts such rows on all threads.
+StatusOr<HeldBatches> SortWhole(Execution& execution, const std::vector<SortKey>& keys, HeldBatches batches,
+                                const Attributes& columns, Counters& counters);
+
 }  // namespace hearth

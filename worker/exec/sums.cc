@@ -1,12 +1,14 @@
 // The accumulators of COUNT and SUM.
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <numeric>
 #include <utility>
 
 #include "common/column/reshape.h"
 #include "common/column/selection.h"
-#include "common/simd/kernels.h"
+#include "common/simd/widest.h"
 #include "worker/exec/accumulators.h"
 
 namespace hearth {
@@ -75,8 +77,10 @@ class EmptyGroups {
       const RowIndex nowhere = empty_.size();
       for (size_t i = 0; i < groups.size(); ++i) empty[groups[i] + (-RowIndex{nulls[i]} & (nowhere - groups[i]))] = 0;
     } else {
+      // Settled groups all write to the last of them, which is in the cache.
+      const RowIndex settled = std::max<size_t>(settled_, 1) - 1;
 #pragma GCC unroll 4
-      for (const RowIndex group : groups) empty[group] = 0;
+      for (const RowIndex group : groups) empty[std::max(group, settled)] = 0;
     }
   }
 
@@ -91,53 +95,86 @@ class EmptyGroups {
   size_t settled_ = 0;  // No group before this one is empty.
 };
 
+// Adding to a double in memory has to wait long for the last addition to it. So where rows have few groups, as
+// neighbouring rows often do, they take turns among several partial sums for each.
+constexpr size_t kTurns = 8, kMostGroupsInTurns = 128;
+
+// `groups` are at least `first`, and below `first + count`.
+void AddInTurns(const double* values, Rows groups, RowIndex first, size_t count, double* sums) {
+  double partial[kMostGroupsInTurns][kTurns];
+  for (auto& turns : std::span(partial, count)) std::ranges::fill(turns, -0.0);
+  const size_t whole = groups.size() / kTurns * kTurns;
+  if (count == 1) {
+    std::array<double, kTurns> turns = std::to_array(partial[0]);
+    for (size_t i = 0; i < whole; i += kTurns) {
+#pragma GCC unroll 8
+      for (size_t turn = 0; turn < kTurns; ++turn) turns[turn] += values[i + turn];
+    }
+    std::ranges::copy(turns, partial[0]);
+  } else {
+    for (size_t i = 0; i < whole; i += kTurns) {
+#pragma GCC unroll 8
+      for (size_t turn = 0; turn < kTurns; ++turn) partial[groups[i + turn] - first][turn] += values[i + turn];
+    }
+  }
+  for (size_t i = whole; i < groups.size(); ++i) sums[groups[i]] += values[i];
+  for (size_t group = 0; group < count; ++group)
+    sums[first + group] += std::reduce(partial[group], partial[group] + kTurns, -0.0);
+}
+
+// A sum starts as -0.0, and NULL adds -0.0, which changes nothing. No value does, so only an empty group stays so.
 class RealSum : public Accumulator {
  public:
-  void Resize(size_t groups) override {
-    sums_.Resize(groups, 0);
-    empty_.Resize(groups);
-  }
+  void Resize(size_t groups) override { sums_.Resize(groups, -0.0); }
 
   Status Update(std::span<const ColumnPtr> args, Rows groups) override {
+    // The first rows are added in order, as Spark adds them, so that a small input gives the same last digit.
+    constexpr size_t kRowsInOrder = 1 << 15, kWorthTurns = 1024;
+    const bool in_order = (rows_seen_ += groups.size()) <= kRowsInOrder;
     ColumnPtr column = Flatten(args[0]);
     Array<RowIndex> kept;
     DropNullsIfMany(column, groups, kept);
-    empty_.Update(*column, groups);
-    const double* values = column->data.data<double>();
-    const uint8_t* nulls = column->nulls.data();
+    const Array<double> addends = AddendsOf(*column);
+    const double* values = addends.data();
     double* sums = sums_.data();
-    if (nulls) {
-      // Masking the bits leaves no branch to mispredict.
-      const uint64_t* bits = column->data.data<uint64_t>();
-      for (size_t i = 0; i < groups.size(); ++i)
-        sums[groups[i]] += std::bit_cast<double>(bits[i] & (uint64_t{nulls[i]} - 1));
-    } else if (sums_.size() == 1) {
-      // In order, as Spark adds them, so that a small input gives the same last digit.
-      double sum = sums[0];
-      for (size_t i = 0; i < groups.size(); ++i) sum += values[i];
-      sums[0] = sum;
-    } else {
-      for (size_t i = 0; i < groups.size(); ++i) sums[groups[i]] += values[i];
+    if (!in_order && groups.size() >= kWorthTurns) {
+      const Range met = sums_.size() == 1 ? Range{} : Simd().min_max(groups.data(), sizeof(RowIndex), groups.size());
+      if (met.Span() < kMostGroupsInTurns) {
+        AddInTurns(values, groups, met.min, met.Span() + 1, sums);
+        return OkStatus();
+      }
     }
+#pragma GCC unroll 4
+    for (const RowIndex group : groups) sums[group] += *values++;
     return OkStatus();
   }
 
   Status Merge(Accumulator& other, Rows from, Rows to) override {
-    const auto& source = static_cast<RealSum&>(other);
-    for (size_t i = 0; i < from.size(); ++i) sums_[to[i]] += source.sums_[from[i]];
-    empty_.Merge(source.empty_, from, to);
+    for (size_t i = 0; i < from.size(); ++i) sums_[to[i]] += static_cast<RealSum&>(other).sums_[from[i]];
     return OkStatus();
   }
 
   StatusOr<ColumnPtr> Finish(size_t begin, size_t count) const override {
-    Buffer nulls = empty_.Nulls(begin, count);
+    Buffer nulls = Buffer::Allocate(count);
+    Simd().in_range(sums_.data() + begin, sizeof(double), count, {kNothing, kNothing}, /*negate=*/false, nulls.data());
     if (std::memchr(nulls.data(), 1, count) == nullptr) nulls = {};
     return MakeReals(count, Buffer::CopyOf(sums_.data() + begin, count * sizeof(double)), std::move(nulls));
   }
 
  private:
+  static constexpr auto kNothing = std::bit_cast<int64_t>(-0.0);
+
+  static Array<double> AddendsOf(const Column& flat) {
+    Array<double> addends(flat.size);
+    FillWith(addends.data(), flat.size, [values = flat.data.data<double>()](size_t i) { return values[i] + 0.0; });
+    if (!flat.nulls) return addends;
+    Array<double> masked(flat.size);
+    Simd().fill_masked(addends.data(), sizeof(double), flat.nulls.data(), flat.size, kNothing, masked.data());
+    return masked;
+  }
+
   Array<double> sums_;
-  EmptyGroups empty_;
+  size_t rows_seen_ = 0;
 };
 
 // Adds in 64 bits, unchecked, for as long as the values' ranges prove that safe, and carries into 128 bits after.

@@ -11,6 +11,8 @@
 #include "worker/exec/large_window.h"
 #include "worker/exec/order.h"
 #include "worker/exec/pieces.h"
+#include "worker/exec/range_pieces.h"
+#include "worker/exec/rank_cutoff.h"
 #include "worker/exec/reservation.h"
 #include "worker/exec/sources.h"
 #include "worker/exec/window_functions.h"
@@ -38,14 +40,22 @@ void MarkChanges(std::span<const ColumnPtr> keys, std::span<uint8_t> changed) {
   }
 }
 
-void FindRuns(std::span<const uint8_t> changed, Array<RowIndex>& begins, Array<RowIndex>& ends) {
-  const size_t rows = changed.size();
+void FindRuns(const Buffer& changed, size_t rows, Array<RowIndex>& begins, Array<RowIndex>& ends) {
   begins.Resize(rows);
   ends.Resize(rows);
-  // Arithmetic instead of branches, which short runs would defeat.
-  RowIndex *first = begins.data(), *last = ends.data();
-  for (RowIndex row = 0, begin = 0; row < rows; ++row) first[row] = begin = std::max(begin, row * changed[row]);
-  for (RowIndex row = rows, end = rows; row-- > 0; end = std::min(end, row | (changed[row] - 1U))) last[row] = end;
+  // Writing past a run's end is harmless, and spares short runs a loop.
+  constexpr size_t kStep = 8;
+  const Selection changes = Selection::FromMask(changed, rows);
+  RowIndex begin = 0;
+  const auto close = [&, first = begins.data(), last = ends.data()](RowIndex end) {
+    for (size_t row = begin; row < end; row += kStep) {
+      std::fill_n(first + row, kStep, RowIndex{begin});
+      std::fill_n(last + row, kStep, end);
+    }
+    begin = end;
+  };
+  std::ranges::for_each(changes.rows(), close);
+  close(rows);
 }
 
 bool HasBoundValue(const WindowCall& call, const FrameBound& bound) {
@@ -87,19 +97,24 @@ class WindowComputer {
   }
 
   StatusOr<Batch> Compute(const Batch& unsorted) const {
-    const Batch batch = Take(unsorted, SortedRows(keys_, unsorted.columns, unsorted.rows));
+    return ComputeSorted(Take(unsorted, SortedRows(keys_, unsorted.columns, unsorted.rows)));
+  }
+
+  StatusOr<Batch> ComputeSorted(const Batch& batch) const {
     auto next = batch.columns.begin();
     const auto take = [&](size_t count) {
       next += count;
       return Columns(next - count, next);
     };
     WindowRows rows{.size = batch.rows};
-    Array<uint8_t> changed(batch.rows, 0);
-    MarkChanges(take(window_.partition_by.size()), changed);
-    FindRuns(changed, rows.partition_begin, rows.partition_end);
+    const Buffer changed = Buffer::Filled(batch.rows, 0);
+    MarkChanges(take(window_.partition_by.size()), {changed.data(), batch.rows});
+    FindRuns(changed, batch.rows, rows.partition_begin, rows.partition_end);
     rows.order_keys = take(window_.order_by.size());
-    MarkChanges(rows.order_keys, changed);
-    FindRuns(changed, rows.peers_begin, rows.peers_end);
+    if (std::ranges::any_of(calls_, [](const WindowCall* call) { return ReadsPeers(*call); })) {
+      MarkChanges(rows.order_keys, {changed.data(), batch.rows});
+      FindRuns(changed, batch.rows, rows.peers_begin, rows.peers_end);
+    }
     Batch result{take(passed_), batch.rows};
     for (const WindowCall* call : calls_) {
       WindowInputs inputs{take(call->call->args.size())};
@@ -149,8 +164,9 @@ StatusOr<Pipeline> StartWindow(Execution& execution, const Plan& plan, const Dem
     return std::ranges::none_of(window.partition_by,
                                 [&](const ExprPtr& key) { return SameValuesAs(*key) == filter.column; });
   });
-  HEARTH_ASSIGN_OR_RETURN(const Pipeline input,
+  HEARTH_ASSIGN_OR_RETURN(Pipeline input,
                           execution.StartComputing(plan.input(), computer->inputs(), std::move(filters)));
+  AppendRankCutoff(execution, window, demand, input);
   HEARTH_ASSIGN_OR_RETURN(HeldBatches batches, execution.Collect(input));
   const size_t count = window.partition_by.empty() ? 1 : PiecesToSort(execution, batches);
   std::vector<HeldBatches> pieces;
@@ -166,9 +182,16 @@ StatusOr<Pipeline> StartWindow(Execution& execution, const Plan& plan, const Dem
   if (std::ranges::all_of(computer->calls(), [](const WindowCall* call) { return WorksInChunks(*call); })) {
     oversized = TakeOversized(execution, pieces, *memory);
   }
-  const auto run = [computer, counters, memory](const HeldBatches& piece, size_t, const BatchConsumer& emit) -> Status {
+  // A single partition is left to one thread, but all can sort it.
+  const bool sorts_first = window.partition_by.empty() && !window.order_by.empty() && !pieces[0].empty();
+  if (sorts_first) {
+    HEARTH_ASSIGN_OR_RETURN(pieces[0],
+                            SortWhole(execution, window.order_by, std::move(pieces[0]), input.output, *counters));
+  }
+  const auto run = [computer, counters, memory, sorts_first](const HeldBatches& piece, size_t,
+                                                             const BatchConsumer& emit) -> Status {
     HEARTH_ASSIGN_OR_RETURN(const Batch rows, LoadAsOne(piece, &counters->spilled_bytes));
-    HEARTH_ASSIGN_OR_RETURN(const Batch result, computer->Compute(rows));
+    HEARTH_ASSIGN_OR_RETURN(const Batch result, sorts_first ? computer->ComputeSorted(rows) : computer->Compute(rows));
     return EmitInSlices(result, emit).status();
   };
   Pipeline result = Pipeline::From(MakePieceSource(std::move(pieces), execution.task().home_partition, run),

@@ -11,7 +11,15 @@
 namespace hearth {
 namespace {
 
+bool RanksTiesAlike(const Expr& call) { return call.name != "row_number" && call.name != "ntile"; }
+
 ColumnPtr Rank(const Expr& call, const WindowRows& rows) {
+  if (!RanksTiesAlike(call)) {
+    return RanksOf(call, rows.size,
+                   [begins = rows.partition_begin.data(), ends = rows.partition_end.data()](RowIndex row) {
+                     return RankedRow{.row = row - begins[row], .partition_rows = ends[row] - begins[row]};
+                   });
+  }
   RowIndex dense_rank = 0;
   return RanksOf(call, rows.size, [&](RowIndex row) -> RankedRow {
     const RowIndex first = rows.partition_begin[row];
@@ -97,6 +105,13 @@ Array<RowIndex> FindBounds(const WindowCall& call, bool is_end, std::span<const 
 }
 
 }  // namespace
+
+bool ReadsPeers(const WindowCall& call) {
+  if (IsRanking(*call.call)) return RanksTiesAlike(*call.call);
+  if (call.call->name == "lag" || call.call->name == "lead") return false;
+  return call.range_frame &&
+         (call.start.kind == FrameBound::Kind::kCurrentRow || call.end.kind == FrameBound::Kind::kCurrentRow);
+}
 
 StatusOr<ColumnPtr> ComputeWindowCall(const WindowCall& window_call, std::span<const SortKey> order,
                                       const WindowRows& rows, const WindowInputs& inputs, const EvalContext& context) {

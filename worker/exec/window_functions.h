@@ -8,7 +8,8 @@ namespace hearth {
 // Whole window partitions, one after the other, each in its order.
 struct WindowRows {
   size_t size = 0;
-  // For each row, where its partition and its peers (the rows that tie with it) begin and end.
+  // For each row, where its partition and its peers (the rows that tie with it) begin and end. The peers are
+  // needed only if a call ReadsPeers.
   Array<RowIndex> partition_begin, partition_end, peers_begin, peers_end;
   Columns order_keys;
 };
@@ -26,6 +27,7 @@ struct Frames {
   Array<RowIndex> begin, end;
 };
 
+bool ReadsPeers(const WindowCall& call);
 StatusOr<ColumnPtr> ComputeWindowCall(const WindowCall& call, std::span<const SortKey> order, const WindowRows& rows,
                                       const WindowInputs& inputs, const EvalContext& context);
 

@@ -41,9 +41,9 @@ ColumnPtr RanksOf(const Expr& call, size_t rows, const PlaceOf& place_of) {
     return reals([](RankedRow at) { return at.peers_begin / std::max(at.partition_rows - 1.0, 1.0); });
   if (call.name == "cume_dist")
     return reals([](RankedRow at) { return static_cast<double>(at.peers_end) / at.partition_rows; });
-  return integers([tiles = static_cast<size_t>(call.args[0]->value.int64())](RankedRow at) {
+  return integers([tiles = static_cast<RowIndex>(call.args[0]->value.int64())](RankedRow at) {
     // The first tiles take one row more than the others.
-    const size_t small = at.partition_rows / tiles, larger_tiles = at.partition_rows % tiles;
+    const RowIndex small = at.partition_rows / tiles, larger_tiles = at.partition_rows % tiles;
     return 1 + (at.row < larger_tiles * (small + 1) ? at.row / (small + 1) : (at.row - larger_tiles) / small);
   });
 }

@@ -47,9 +47,12 @@ class StateAccumulator final : public Accumulator {
 
   Status Update(std::span<const ColumnPtr> args, Rows groups) override {
     row_.Load(args);
-    for (size_t i = 0; i < groups.size(); ++i) {
-      row_.MoveTo(i);
-      states_[groups[i]].Add(row_);
+    if (states_.size() == 1) {
+      State only = std::move(states_[0]);  // Here it can stay in registers.
+      AddRows(groups.size(), [&only](size_t) -> State& { return only; });
+      states_[0] = std::move(only);
+    } else {
+      AddRows(groups.size(), [groups, states = states_.data()](size_t i) -> State& { return states[groups[i]]; });
     }
     row_.Unload();
     return OkStatus();
@@ -74,6 +77,14 @@ class StateAccumulator final : public Accumulator {
   }
 
  private:
+  template <typename StateOf>
+  void AddRows(size_t count, StateOf state_of) {
+    for (size_t i = 0; i < count; ++i) {
+      row_.MoveTo(i);
+      state_of(i).Add(row_);
+    }
+  }
+
   Row row_;
   CountedVector<State> states_;
 };

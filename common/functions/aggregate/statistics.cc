@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "common/functions/aggregate/states.h"
@@ -54,7 +55,7 @@ struct CoMoments {
     xx += dx * (x - x_mean);
     xy += dy * (x - x_mean);
   }
-  void Merge(CoMoments& b, const Expr&) {
+  void Merge(const CoMoments& b) {
     if (b.n == 0) return;
     const double dy = b.y_mean - y_mean, dx = b.x_mean - x_mean, share = b.n / (n + b.n);
     yy += b.yy + dy * dy * n * share;
@@ -65,6 +66,76 @@ struct CoMoments {
     n += b.n;
   }
   Status Finish(const Expr& call, ColumnBuilder& out) const;
+};
+
+// Rounding must not make it negative.
+double SquaresAboutMean(double squares, double sum, double n) { return std::max(squares - sum * (sum / n), 0.0); }
+
+// Past its first rows, which are taken as Spark takes them, a State adds up plain distances from the mean so far, and
+// so divides only each time its rows have doubled. Distances has:
+//   void Add(const Row& row, const State& so_far);
+//   State Summary(const State& so_far) const;  // Of its own rows.
+template <typename State, typename Distances>
+struct Deferred {
+  static constexpr double kFirstRows = 1024;
+  State settled;
+  Distances pending;
+
+  void Add(const Row& row) {
+    if (settled.n < kFirstRows) return settled.Add(row);
+    pending.Add(row, settled);
+    if (pending.n >= settled.n) [[unlikely]]
+      *this = {Whole()};
+  }
+  void Merge(Deferred& other, const Expr&) {
+    *this = {Whole()};
+    settled.Merge(other.Whole());
+  }
+  auto Finish(const Expr& call, ColumnBuilder& out) const { return Whole().Finish(call, out); }
+
+  State Whole() const {
+    State whole = settled;
+    if (pending.n > 0) whole.Merge(pending.Summary(settled));
+    return whole;
+  }
+};
+
+struct Distances {
+  double n = 0, sum = 0, squares = 0;
+
+  void Add(const Row& row, const Moments<false>& so_far) {
+    if (row.IsNull(0)) return;
+    const double distance = row.Real(0) - so_far.mean;
+    ++n;
+    sum += distance;
+    squares += distance * distance;
+  }
+  Moments<false> Summary(const Moments<false>& so_far) const {
+    return {.n = n, .mean = so_far.mean + sum / n, .m2 = SquaresAboutMean(squares, sum, n)};
+  }
+};
+
+struct CoDistances {
+  double n = 0, y = 0, x = 0, yy = 0, xx = 0, xy = 0;
+
+  void Add(const Row& row, const CoMoments& so_far) {
+    if (row.IsNull(0) || row.IsNull(1)) return;
+    const double dy = row.Real(0) - so_far.y_mean, dx = row.Real(1) - so_far.x_mean;
+    ++n;
+    y += dy;
+    x += dx;
+    yy += dy * dy;
+    xx += dx * dx;
+    xy += dy * dx;
+  }
+  CoMoments Summary(const CoMoments& so_far) const {
+    return {n,
+            so_far.y_mean + y / n,
+            so_far.x_mean + x / n,
+            SquaresAboutMean(yy, y, n),
+            SquaresAboutMean(xx, x, n),
+            xy - y * (x / n)};
+  }
 };
 
 struct Product {
@@ -113,9 +184,9 @@ Status CoMoments::Finish(const Expr& call, ColumnBuilder& out) const {
   return OkStatus();
 }
 
-constexpr Definition kOfOne = Takes(kDouble).Aggregate(Accumulate<Moments<false>>);
+constexpr Definition kOfOne = Takes(kDouble).Aggregate(Accumulate<Deferred<Moments<false>, Distances>>);
 constexpr Definition kOfShape = Takes(kDouble).Aggregate(Accumulate<Moments<true>>);
-constexpr Definition kOfTwo = Takes(kDouble, kDouble).Aggregate(Accumulate<CoMoments>);
+constexpr Definition kOfTwo = Takes(kDouble, kDouble).Aggregate(Accumulate<Deferred<CoMoments, CoDistances>>);
 
 constexpr Builtin kFunctions[] = {
     {"stddev_samp stddev std", kOfOne, {"The sample standard deviation.", "stddev(y)", "10.0"}},

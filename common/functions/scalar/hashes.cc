@@ -1,10 +1,12 @@
 #include <openssl/evp.h>
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 #include <zlib.h>
 
 #include <algorithm>
 
 #include "common/functions/families.h"
+#include "common/functions/loops.h"
 #include "common/functions/murmur3.h"
 #include "common/functions/text/hex.h"
 
@@ -24,6 +26,11 @@ uint64_t HashNumber(Hasher hasher, T number, uint64_t seed) {
   return hasher({reinterpret_cast<const char*>(&number), sizeof(number)}, seed);
 }
 
+bool HashesAsLong(const Type& type) {
+  return type.Is(TypeId::kDecimal) || type.Is(TypeId::kLong) || type.Is(TypeId::kDayTimeInterval) ||
+         IsAnyTimestamp(type);
+}
+
 uint64_t HashInteger(Hasher hasher, Int128 value, const Type& type, uint64_t seed) {
   if (type.Is(TypeId::kCalendarInterval)) {
     const CalendarInterval interval = CalendarInterval::Unpack(value);
@@ -38,10 +45,8 @@ uint64_t HashInteger(Hasher hasher, Int128 value, const Type& type, uint64_t see
     } while (value != static_cast<int8_t>(bytes[0]) >> 7);
     return hasher(bytes, seed);
   }
-  const bool is_long =
-      type.Is(TypeId::kDecimal) || type.Is(TypeId::kLong) || type.Is(TypeId::kDayTimeInterval) || IsAnyTimestamp(type);
-  return is_long ? HashNumber(hasher, static_cast<int64_t>(value), seed)
-                 : HashNumber(hasher, static_cast<int32_t>(value), seed);
+  return HashesAsLong(type) ? HashNumber(hasher, static_cast<int64_t>(value), seed)
+                            : HashNumber(hasher, static_cast<int32_t>(value), seed);
 }
 
 // Each value is the seed of the next, and a NULL changes nothing.
@@ -66,11 +71,32 @@ uint64_t HashValue(Hasher hasher, const Column& column, size_t row, const Type& 
   return seed;
 }
 
+// As HashValue for each row, with loops of their own for the commonest types.
+template <Hasher kHasher>
+void HashColumn(const ColumnPtr& column, const Type& type, std::span<uint64_t> hashes) {
+  const auto hash_all = [&]<typename T>(T) {
+    const ColumnPtr wide = WithWidth(column, sizeof(T));
+    FillWith(hashes.data(), hashes.size(), [hashes, in = wide->data.template data<T>()](size_t row) {
+      return HashNumber(kHasher, in[row], hashes[row]);
+    });
+  };
+  const bool is_plain = column->storage == Storage::kInteger && type.precision() <= 18 &&
+                        !type.Is(TypeId::kCalendarInterval) && !column->may_have_nulls();
+  if (is_plain) return HashesAsLong(type) ? hash_all(int64_t{}) : hash_all(int32_t{});
+  for (size_t row = 0; row < hashes.size(); ++row) {
+    const bool is_text = column->storage == Storage::kText && !column->IsNull(row);
+    hashes[row] =
+        is_text ? kHasher(column->TextAt(row), hashes[row]) : HashValue(kHasher, *column, row, type, hashes[row]);
+  }
+}
+
 template <typename Result, Hasher kHasher>
-Result HashArguments(const Row& row) {
-  uint64_t hash = 42;
-  for (size_t i = 0; i < row.count(); ++i) hash = HashValue(kHasher, row.column(i), row.index(), row.type(i), hash);
-  return static_cast<Result>(hash);
+StatusOr<Kernel> HashArguments(const Expr& call, const EvalContext&) {
+  return [args = call.args](const KernelInput& input) {
+    Array<uint64_t> hashes(input.rows, 42);
+    for (size_t i = 0; i < args.size(); ++i) HashColumn<kHasher>(input.args[i], args[i]->type, hashes);
+    return ColumnOf(input.rows, {}, [in = hashes.data()](size_t row) { return static_cast<Result>(in[row]); });
+  };
 }
 
 bool HasMap(const Type& type) {
@@ -124,10 +150,10 @@ constexpr Definition kHash = Takes(kAny).Variadic().SeesNulls().BoundBy(BindHash
 
 constexpr Builtin kFunctions[] = {
     {"hash",
-     kHash.ByRow<HashArguments<int32_t, Murmur3>>(),
+     kHash.ByKernel(HashArguments<int32_t, Murmur3>),
      {"Spark's 32-bit hash of the arguments.", "hash(1)", "-559580957"}},
     {"xxhash64",
-     kHash.ByRow<HashArguments<int64_t, XxHash64>>(),
+     kHash.ByKernel(HashArguments<int64_t, XxHash64>),
      {"Spark's 64-bit hash of the arguments.", "xxhash64(1)", "-6698625589789238999"}},
     {"md5", Takes(kBinary).ByRow<Md5>(), {"The MD5 digest, in hexadecimal.", "left(md5('abc'), 8)", "90015098"}},
     {"sha1 sha", Takes(kBinary).ByRow<Sha1>(), {"The SHA-1 digest.", "left(sha1('abc'), 8)", "a9993e36"}},

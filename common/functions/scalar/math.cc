@@ -24,7 +24,8 @@ ColumnPtr Logarithms(double (*function)(double), double floor, const ColumnPtr& 
 
 template <double (*kFunction)(double)>
 constexpr Definition kReal = Takes(kDouble).OrNull().ByKernel([](const Expr&, const EvalContext&) -> StatusOr<Kernel> {
-  return [](const KernelInput& input) { return MapNumbers<double>(input.args[0], kFunction); };
+  return
+      [](const KernelInput& input) { return MapNumbers<double>(input.args[0], [](double x) { return kFunction(x); }); };
 });
 
 template <double (*kFunction)(double), int kFloor = 0>
@@ -33,6 +34,7 @@ constexpr Definition kLogarithm =
       return [](const KernelInput& input) { return Logarithms(kFunction, kFloor, input.args[0]); };
     });
 
+double Sqrt(double x) { return std::sqrt(x); }
 double Cot(double x) { return 1 / std::tan(x); }
 double Sec(double x) { return 1 / std::cos(x); }
 double Csc(double x) { return 1 / std::sin(x); }
@@ -99,7 +101,7 @@ std::optional<int64_t> WidthBucket(const Row& row) {
 }
 
 constexpr Builtin kMath[] = {
-    {"sqrt", kReal<std::sqrt>, {"The square root.", "sqrt(6.25)", "2.5"}},
+    {"sqrt", kReal<Sqrt>, {"The square root.", "sqrt(6.25)", "2.5"}},
     {"cbrt", kReal<std::cbrt>, {"The cube root.", "cbrt(8)", "2.0"}},
     {"power pow", Vectorize<Power>().Trying(OnAllReals<Power>), {"A number to a power.", "power(2, 10)", "1024.0"}},
     {"exp", kReal<std::exp>, {"e to a power.", "exp(0)", "1.0"}},

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/simd/kernels.h"
+
 namespace hearth {
 
 bool GroupTable::SuitsArray() const {
@@ -23,7 +25,7 @@ void GroupTable::Reorganize(Mode mode) {
   if (mode_ == Mode::kHashed) {
     known_ = KeyWords(layout.words());
     Array<RowIndex> ids(groups), new_rows;
-    hashed_.Reserve(groups);
+    hashed_.Reserve(std::max(groups, expected_));
     hashed_.Insert(words, known_, ids.data(), new_rows);
     return;
   }
@@ -59,6 +61,7 @@ Array<RowIndex> GroupTable::Insert(std::span<const ColumnPtr> keys, Array<RowInd
   if (mode_ == Mode::kDense) {
     InsertDense(parts, ids, new_rows);
   } else {
+    hashed_.Reserve(expected_);
     hashed_.Insert(layout_.Pack(parts, rows), known_, ids.data(), new_rows);
   }
   return ids;
@@ -90,17 +93,20 @@ bool GroupTable::InsertAscending(const KeyParts& parts, Array<RowIndex>& ids, Ar
 }
 
 void GroupTable::InsertDense(const KeyParts& parts, Array<RowIndex>& ids, Array<RowIndex>& new_rows) {
-  ids = layout_.PackNarrow(parts, ids.size());
-  RowIndex* array = array_.data();
-  RowIndex* out = ids.data();
-  for (size_t row = 0, rows = ids.size(); row < rows; ++row) {
-    RowIndex id = array[out[row]];
-    if (id == kNotFound) [[unlikely]] {
-      id = array[out[row]] = size();
-      known_[0].Push(out[row]);
+  const Array<RowIndex> packed = layout_.PackNarrow(parts, ids.size());
+  // Looking all rows up first lets the cache misses overlap.
+  Simd().gather(array_.data(), sizeof(RowIndex), packed.data(), ids.size(), ids.data());
+  const Selection found = FoundRows(ids);
+  if (found.all()) return;
+  const Selection missing = found.Complement();
+  for (const RowIndex row : missing.rows()) {
+    RowIndex& id = array_[packed[row]];
+    if (id == kNotFound) {
+      id = size();
+      known_[0].Push(packed[row]);
       new_rows.Push(row);
     }
-    out[row] = id;
+    ids[row] = id;
   }
 }
 

@@ -12,6 +12,8 @@ class GroupTable {
 
   size_t size() const { return known_.empty() ? 0 : known_[0].size(); }
   bool hashed() const { return mode_ == Mode::kHashed; }
+  // About how many groups there will be in all, which spares a hash table its growing.
+  void Expect(size_t groups) { expected_ = groups; }
   // Returns each row's group. `new_rows` becomes the first row of each new group. There must be a key and a row.
   Array<RowIndex> Insert(std::span<const ColumnPtr> keys, Array<RowIndex>& new_rows);
   // kNotFound for a key that is not here. Thread-safe while nothing is inserted.
@@ -34,6 +36,7 @@ class GroupTable {
   Array<RowIndex> array_;
   WordTable hashed_;
   size_t next_review_ = 0;
+  size_t expected_ = 0;
 };
 
 }  // namespace hearth

@@ -1,8 +1,6 @@
 #include "worker/exec/keys/ids.h"
 
-#include <algorithm>
-
-#include "common/simd/kernels.h"
+#include "common/simd/widest.h"
 
 namespace hearth {
 
@@ -21,8 +19,8 @@ Selection FoundRows(const Array<RowIndex>& ids) {
 
 void DropUnmarked(const Buffer& mask, Array<RowIndex>& ids) {
   if (!mask) return;
-  std::transform(ids.begin(), ids.end(), mask.data(), ids.begin(),
-                 [](RowIndex id, uint8_t marked) { return id | (marked - 1); });
+  FillWith(ids.data(), ids.size(),
+           [id = ids.data(), marked = mask.data()](size_t i) { return id[i] | (marked[i] - 1); });
 }
 
 }  // namespace hearth

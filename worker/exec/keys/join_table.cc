@@ -106,6 +106,12 @@ Array<RowIndex> JoinTable::Find(std::span<const ColumnPtr> keys, size_t rows, Ke
   return ids;
 }
 
+Array<RowIndex> JoinTable::Firsts(Rows keys, size_t step) const {
+  Array<RowIndex> firsts(keys.size());
+  Simd().gather(starts_.data() + step, sizeof(RowIndex), keys.data(), keys.size(), firsts.data());
+  return firsts;
+}
+
 void JoinTable::ToRows(Array<RowIndex>& positions) const {
   if (rows_.empty()) return;
   Array<RowIndex> rows(positions.size());

@@ -20,6 +20,8 @@ class JoinTable {
   Array<RowIndex> Find(std::span<const ColumnPtr> keys, size_t rows, KeyMemo& memo) const;
   // The build rows of key k are RowAt(First(k)) and so on, up to First(k + 1).
   size_t First(RowIndex key) const { return unique() ? key : starts_[key]; }
+  // First(key + step) for each key of a table that is not unique.
+  Array<RowIndex> Firsts(Rows keys, size_t step) const;
   RowIndex RowAt(size_t position) const { return rows_.empty() ? position : rows_[position]; }
   // Replaces positions with build rows.
   void ToRows(Array<RowIndex>& positions) const;

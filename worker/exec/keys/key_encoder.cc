@@ -5,7 +5,7 @@
 
 #include "common/column/builder.h"
 #include "common/column/compare.h"
-#include "common/column/hash.h"
+#include "common/column/ordered.h"
 #include "common/column/reshape.h"
 #include "common/simd/kernels.h"
 
@@ -107,7 +107,7 @@ KeyParts KeyEncoder::Encode(Self& self, std::span<const ColumnPtr> keys, KeyMemo
         return {kInserting ? 0 : -1, key.strings ? std::max<Int128>(key.strings->size(), 1) - 1 : 0};
       });
     } else if (const ColumnPtr flat = Flatten(keys[i]); flat->storage == Storage::kReal) {
-      low = MapToInt64(*flat, [&](size_t row) { return OrderedBits(flat->data.data<double>()[row]); });
+      low = MakeNarrowIntegers(flat->size, sizeof(int64_t), OrderedIntegers(flat)->data, flat->nulls);
     } else if (flat->range.FitsIn<int64_t>()) {
       low = WithWidth(flat, std::min<int>(flat->width, sizeof(int64_t)));
     } else {

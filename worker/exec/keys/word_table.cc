@@ -4,8 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "common/column/hash.h"
-
+#include "common/simd/widest.h"
 #include "worker/exec/thread_pool.h"
 
 namespace hearth {
@@ -14,11 +13,14 @@ namespace {
 // The slots of so many rows stay in the processor's first cache.
 constexpr size_t kRunRows = 256;
 
-// Grows with the hash, so that moving to a larger table writes in order.
-size_t HomeOf(uint64_t signature, size_t slots) {
-  const uint64_t mixed = (signature ^ signature >> 32) * 0x9e3779b97f4a7c15;
-  return ((mixed ^ mixed >> 32) * 0xd6e8feb86659fd93 >> 32) * slots >> 32;
+// One to one, and with no wide product, so that vectors can compute it.
+uint64_t Mix(uint64_t word) {
+  word = (word ^ word >> 32) * 0x9e3779b97f4a7c15;
+  return (word ^ word >> 32) * 0xd6e8feb86659fd93;
 }
+
+// Grows with the hash, so that moving to a larger table writes in order.
+uint32_t HomeOf(uint64_t signature, uint32_t slots) { return (Mix(signature) >> 32) * slots >> 32; }
 
 }  // namespace
 
@@ -31,18 +33,17 @@ class WordTable::Run {
     signatures_ = keys[0].data() + begin;
     for (size_t word = 1; word < keys.size(); ++word) {
       const uint64_t* next = keys[word].data() + begin;
-      for (size_t i = 0; i < count_; ++i) hashes_[i] = HashWord(signatures_[i]) + next[i];
+      FillWith(hashes_, count_, [next, so_far = signatures_](size_t i) { return Mix(so_far[i]) + next[i]; });
       signatures_ = hashes_;
     }
-    const uint64_t* signatures = signatures_;
-    for (size_t i = 0, count = count_; i < count; ++i)
-      __builtin_prefetch(&slots[homes_[i] = HomeOf(signatures[i], slots.size())]);
+    FillWith(homes_, count_, [of = signatures_, size = slots.size()](size_t i) { return HomeOf(of[i], size); });
+    for (const uint32_t home : std::span(homes_, count_)) __builtin_prefetch(&slots[home]);
   }
 
   // Writes the ids of the rows that it settles, and returns the others. A free slot settles a row unless `inserting`.
-  std::span<const uint16_t> Settle(RowIndex* ids, bool inserting) {
+  Rows Settle(RowIndex* ids, bool inserting) {
     ids += begin_;
-    uint8_t differs[kRunRows];
+    uint8_t differs[kRunRows + Buffer::kPadding];
     const Slot* slots = slots_.data();
     const uint64_t* signatures = signatures_;
     const size_t count = count_;
@@ -59,12 +60,12 @@ class WordTable::Run {
         differs[i] |= stored[candidate] != wanted[i];
       }
     }
-    size_t left = 0;
-    for (size_t i = 0; i < count; ++i) {
-      const bool is_free = ids[i] == kNotFound;
-      unsettled_[left] = i;
-      left += is_free ? inserting : differs[i];
-    }
+    FillWith(differs, count, [ids, inserting, differs = +differs](size_t i) -> uint8_t {
+      const uint8_t is_free = ids[i] == kNotFound;
+      return (is_free & inserting) | (differs[i] & ~is_free);
+    });
+    const size_t left = Simd().count_mask(differs, count);
+    if (left > 0) Simd().mask_to_rows(differs, count, left, unsettled_);
     // The search may go on into the next cache line.
     for (size_t i = 0; i < left; ++i) {
       const size_t row = unsettled_[i];
@@ -99,7 +100,7 @@ class WordTable::Run {
   const uint64_t* signatures_;
   uint64_t hashes_[kRunRows];
   uint32_t homes_[kRunRows];
-  uint16_t unsettled_[kRunRows];
+  RowIndex unsettled_[kRunRows + Buffer::kPadding];
 };
 
 void WordTable::Reserve(size_t keys) {
