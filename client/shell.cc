@@ -116,8 +116,9 @@ class Shell {
 
   // False when it is time to leave.
   bool ReadAndRun() {
-    // Before the prompt shows, or the terminal would echo the first keys and swallow a Ctrl-D.
-    el_set(editor_, EL_PREP_TERM, 1);
+    // Before the prompt shows, or the terminal would echo the first keys and swallow a Ctrl-D. With no terminal to
+    // draw on, libedit does not edit, and would never undo this.
+    if (isatty(STDERR_FILENO)) el_set(editor_, EL_PREP_TERM, 1);
     int length = 0;
     const char* line = el_gets(editor_, &length);
     if (!line) PrintNote("");

@@ -95,6 +95,18 @@ def test_ctrl_c_right_after_the_prompt_is_never_missed(terminal):
         os.sched_setaffinity(0, cores)
 
 
+def test_the_terminal_stays_as_it_was_when_messages_go_to_a_pipe(tmp_path):
+    ours, theirs = pty.openpty()
+    before = termios.tcgetattr(theirs)
+    os.write(ours, b"SELECT 6 * 7;\nexit\n")
+    environment = {**os.environ, "XDG_STATE_HOME": str(tmp_path), "TERM": "xterm"}
+    done = subprocess.run([BIN / "hearth", "sql"], stdin=theirs, capture_output=True, env=environment, timeout=20)
+    after = termios.tcgetattr(theirs)
+    os.close(ours)
+    os.close(theirs)
+    assert (done.returncode, after) == (0, before) and b"42" in done.stdout
+
+
 def test_an_error_has_a_caret_and_the_shell_goes_on(terminal):
     assert "\r\nSELECT '名', nothing\r\n             ^\r\n" in terminal.type("SELECT '名', nothing;\n")
     assert "42 |" in terminal.type("SELECT 6 * 7;\n")
