@@ -115,6 +115,8 @@ ColumnPtr Concatenate(Parts all) {
   }
   if (parts.size() <= 1) return parts.empty() ? all[0] : parts[0];
   if (size > std::numeric_limits<int32_t>::max()) throw std::length_error("A column cannot hold over 2^31 rows.");
+  const auto repeats_first = [&](const ColumnPtr& part) { return part->is_constant() && part->base == parts[0]->base; };
+  if (std::ranges::all_of(parts, repeats_first)) return RepeatRow(parts[0], 0, size);
   Buffer nulls = ConcatenateNulls(parts, size);
   const Storage storage = parts[0]->storage;
   if (storage == Storage::kInteger || storage == Storage::kReal)

@@ -17,6 +17,14 @@ ColumnPtr OrderedIntegers(const ColumnPtr& numbers) {
   return MakeIntegers(flat->size, sizeof(int64_t), {INT64_MIN, INT64_MAX}, std::move(bits), flat->nulls);
 }
 
+Buffer OrderedIntegersOr(const ColumnPtr& numbers, int64_t for_null) {
+  const ColumnPtr words = OrderedIntegers(numbers);
+  if (!words->nulls) return words->data;
+  Buffer filled = Buffer::Allocate(words->size * sizeof(int64_t));
+  Simd().fill_masked(words->data.data(), sizeof(int64_t), words->nulls.data(), words->size, for_null, filled.data());
+  return filled;
+}
+
 ColumnPtr OrderedText(const ColumnPtr& column) {
   if (column->storage == Storage::kText) return Flatten(column);
   ColumnBuilder out(TypeId::kBinary);

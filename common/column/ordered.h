@@ -10,6 +10,8 @@ namespace hearth {
 
 // Doubles as their OrderedBits, and integers, which must fit, in 64 bits.
 ColumnPtr OrderedIntegers(const ColumnPtr& numbers);
+// Just their values, with `for_null` in the slots of NULLs.
+Buffer OrderedIntegersOr(const ColumnPtr& numbers, int64_t for_null);
 // The inverse of OrderedBits.
 inline double RealFromOrderedBits(int64_t bits) { return std::bit_cast<double>(bits < 0 ? bits ^ INT64_MAX : bits); }
 

@@ -217,7 +217,10 @@ Batch Compact(const Batch& batch) {
 
 ColumnPtr Compact(const ColumnPtr& column) {
   if (IsNumber(*column)) return column;
-  if (column->is_constant()) return RepeatRow(Compact(column->base), 0, column->size);
+  if (column->is_constant()) {
+    const ColumnPtr value = Compact(column->base);
+    return value == column->base ? column : RepeatRow(value, 0, column->size);
+  }
   if (column->is_dictionary()) {
     constexpr size_t kTrifle = 4096;
     const bool worth_keeping = column->base->size <= column->size || FlatBytes(*column->base) <= kTrifle;

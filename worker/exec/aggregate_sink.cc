@@ -54,9 +54,8 @@ class GroupingSink : public AggregateSink {
     std::vector<std::unique_ptr<Lane>> lanes = lanes_.TakeAll();
     if (method_ != Method::kPartitioned) return Merge(std::move(lanes), pool, partition);
     HEARTH_RETURN_IF_ERROR(pool.ForEach(lanes.size(), [&](size_t i, int) { return HandOver(*lanes[i]); }));
-    const auto read = [parts = parts_, memory = memory_](size_t part, const BatchConsumer& emit) -> Status {
-      HEARTH_ASSIGN_OR_RETURN(const auto groups, parts->Take(part));
-      return EmitChunks(*groups, 0, groups->chunks(), emit);
+    const auto read = [parts = parts_, memory = memory_](size_t part, const BatchConsumer& emit) {
+      return parts->Emit(part, emit);
     };
     return MakeSource(std::vector(PartitionedGroups::kParts, partition), read);
   }
@@ -175,15 +174,6 @@ class GroupingSink : public AggregateSink {
 std::unique_ptr<AggregateSink> AggregateSink::Make(size_t keys, Exprs calls, const EvalContext& context,
                                                    Counters& counters) {
   return std::make_unique<GroupingSink>(keys, std::move(calls), context, counters);
-}
-
-Status EmitChunks(const Groups& groups, size_t begin, size_t end, const BatchConsumer& emit) {
-  for (size_t i = begin; i < std::min(end, groups.chunks()); ++i) {
-    HEARTH_ASSIGN_OR_RETURN(Batch batch, groups.Chunk(i));
-    HEARTH_ASSIGN_OR_RETURN(const bool more, emit(std::move(batch)));
-    if (!more) break;
-  }
-  return OkStatus();
 }
 
 }  // namespace hearth

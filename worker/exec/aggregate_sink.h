@@ -20,7 +20,4 @@ class AggregateSink : public Sink {
   virtual StatusOr<std::shared_ptr<MorselSource>> TakeResult(ThreadPool& pool, int32_t partition) = 0;
 };
 
-// Emits chunks `begin` up to `end` of sealed groups, as far as there are any.
-Status EmitChunks(const Groups& groups, size_t begin, size_t end, const BatchConsumer& emit);
-
 }  // namespace hearth

@@ -18,14 +18,6 @@ namespace {
 template <bool kMax>
 constexpr int64_t kWorstInteger = kMax ? INT64_MIN : INT64_MAX;
 
-// With `filler` in the slots of NULLs.
-Buffer Filled(const Column& words, int64_t filler) {
-  if (!words.nulls) return words.data;
-  Buffer filled = Buffer::Allocate(words.size * sizeof(int64_t));
-  Simd().fill_masked(words.data.data(), sizeof(int64_t), words.nulls.data(), words.size, filler, filled.data());
-  return filled;
-}
-
 // A group has had a value if its best is not the worst there is, so most rows touch one word and no flag.
 template <bool kMax>
 class IntegerExtreme : public Accumulator {
@@ -51,7 +43,7 @@ class IntegerExtreme : public Accumulator {
       best[0] = Better(best[0], static_cast<int64_t>(kMax ? range.max : range.min));
       return OkStatus();
     }
-    const Buffer values = Filled(*WithWidth(column, sizeof(int64_t)), kWorst);
+    const Buffer values = OrderedIntegersOr(column, kWorst);
     const int64_t* in = values.data<int64_t>();
 #pragma GCC unroll 4
     for (const RowIndex group : groups) best[group] = Better(best[group], *in++);
@@ -101,6 +93,12 @@ struct RealValues {
   static bool Less(double a, double b) { return CompareReals(a, b) < 0; }
   static void Append(double value, ColumnBuilder& out) { out.AppendReal(value); }
 };
+struct WideValues {
+  using State = Int128;
+  static Int128 Read(const Column& column, size_t row) { return column.IntegerAt(row); }
+  static bool Less(Int128 a, Int128 b) { return a < b; }
+  static void Append(Int128 value, ColumnBuilder& out) { out.AppendInteger(value); }
+};
 struct TextValues {
   using State = std::string;
   static std::string_view Read(const Column& column, size_t row) { return column.TextAt(row); }
@@ -136,12 +134,12 @@ class Extreme : public Accumulator {
     const ColumnPtr column = args[0]->is_dictionary() ? args[0] : Flatten(args[0]);
     const uint8_t* nulls = column->nulls.data();
     if (const ColumnPtr scored = ScoresOf(column)) {
-      const Buffer scores = Filled(*AddNulls(scored, column->nulls), kWorst);
+      const Buffer scores = OrderedIntegersOr(AddNulls(scored, column->nulls), kWorst);
       const int64_t* in = scores.data<int64_t>();
       scores_.Resize(best_.size(), kWorst);
       int64_t* top = scores_.data();
       // Only a row that scores as well as its group has so far is looked at.
-      const bool may_tie = std::is_same_v<State, Value> || (column->storage == Storage::kText && !ranks_);
+      const bool may_tie = column->storage != Storage::kReal && !ranks_;
       const Buffer mask = Buffer::Allocate(groups.size());
       FillWith(mask.data(), groups.size(), [in, top, groups, may_tie](size_t i) {
         const int64_t so_far = top[groups[i]];
@@ -181,6 +179,7 @@ class Extreme : public Accumulator {
 
   // Integers in the order of the values, where those come cheaply and few rows set a record.
   ColumnPtr ScoresOf(const ColumnPtr& column) {
+    if (std::is_same_v<State, Int128>) return HasOrderedIntegers(*column) ? column : nullptr;
     if (std::is_same_v<State, Value>) {
       const bool has_fields = column->storage == Storage::kStruct && !column->flat().children.empty();
       const ColumnPtr leading = has_fields ? FieldOf(column, 0) : column;
@@ -229,6 +228,7 @@ class Extreme : public Accumulator {
 template <bool kMax>
 std::unique_ptr<Accumulator> MakeExtreme(const Type& type) {
   if (FitsOneWord(type)) return std::make_unique<IntegerExtreme<kMax>>();
+  if (type.storage() == Storage::kInteger) return std::make_unique<Extreme<WideValues, kMax>>(type);
   if (type.storage() == Storage::kReal) return std::make_unique<Extreme<RealValues, kMax>>(type);
   if (type.storage() == Storage::kText) return std::make_unique<Extreme<TextValues, kMax>>(type);
   return std::make_unique<Extreme<AnyValues, kMax>>(type);

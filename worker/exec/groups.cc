@@ -184,4 +184,13 @@ StatusOr<Batch> Groups::Chunk(size_t index) const {
   return chunk.live.Apply(result);
 }
 
+Status EmitChunks(const Groups& groups, size_t begin, size_t end, const BatchConsumer& emit) {
+  for (size_t i = begin; i < std::min(end, groups.chunks()); ++i) {
+    HEARTH_ASSIGN_OR_RETURN(Batch batch, groups.Chunk(i));
+    HEARTH_ASSIGN_OR_RETURN(const bool more, emit(std::move(batch)));
+    if (!more) break;
+  }
+  return OkStatus();
+}
+
 }  // namespace hearth

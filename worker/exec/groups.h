@@ -3,6 +3,7 @@
 #include "common/expr/accumulator.h"
 #include "common/expr/function.h"
 #include "worker/exec/keys/group_table.h"
+#include "worker/exec/pipeline.h"
 
 namespace hearth {
 
@@ -64,5 +65,8 @@ class Groups {
   Array<RowIndex> new_rows_;
   Array<RowIndex> zeros_;
 };
+
+// Emits chunks `begin` up to `end` of sealed groups, as far as there are any.
+Status EmitChunks(const Groups& groups, size_t begin, size_t end, const BatchConsumer& emit);
 
 }  // namespace hearth

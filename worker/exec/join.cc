@@ -86,15 +86,15 @@ Batch SideBySide(Columns probe, const Columns& build, size_t rows) {
 class JoinOperator : public Operator, public JoinBlock {
  public:
   JoinOperator(const Join& join, Side probe, Side build, KeyedRows build_rows, const TaskContext& task,
-               std::unique_ptr<Reservation> memory = nullptr)
+               std::unique_ptr<Reservation> memory = nullptr, ThreadPool* pool = nullptr)
       : kind_(join.kind), probe_(std::move(probe)), build_(std::move(build)), memory_(std::move(memory)) {
     std::vector<bool> nulls_equal;
     for (const JoinKey& key : join.keys) nulls_equal.push_back(key.nulls_equal);
     if (join.null_aware) PrepareForNulls(join, build_rows, nulls_equal, task);
     matcher_ = std::make_unique<JoinMatcher>(std::move(build_rows), nulls_equal, join.condition, probe_.columns,
-                                             build_.columns, task);
+                                             build_.columns, task, pool);
     if (yields_build_rows_last()) build_matched_ = Buffer::Filled(matcher_->build().rows, 0);
-    if (build_.tested) keys_met_ = Buffer::Filled(matcher_->table().key_count(), 0);
+    if (build_.tested) keys_met_ = Buffer::Filled(matcher_->table().key_limit(), 0);
   }
 
   bool yields_build_rows_last() const { return build_.tested || build_.keeps_unmatched; }
@@ -322,7 +322,8 @@ StatusOr<Pipeline> StartJoin(Execution& execution, const Plan& plan, const Deman
   }
   std::shared_ptr<JoinOperator> op;
   HEARTH_RETURN_IF_ERROR(execution.Timed(plan, [&] {
-    op = std::make_shared<JoinOperator>(join, probe, build, std::move(build_rows), execution.task(), std::move(memory));
+    op = std::make_shared<JoinOperator>(join, probe, build, std::move(build_rows), execution.task(), std::move(memory),
+                                        &execution.task().pool);
     return OkStatus();
   }));
 

@@ -11,8 +11,11 @@ ColumnPtr TakeBuildRows(const ColumnPtr& column, Rows rows) {
 }
 
 JoinMatcher::JoinMatcher(KeyedRows build, const std::vector<bool>& nulls_equal, const ExprPtr& condition,
-                         const Attributes& probe_columns, const Attributes& build_columns, const TaskContext& task)
-    : build_(std::move(build.batch)), table_(build.keys, build_.rows, nulls_equal), cancellation_(task.cancellation) {
+                         const Attributes& probe_columns, const Attributes& build_columns, const TaskContext& task,
+                         ThreadPool* pool)
+    : build_(std::move(build.batch)),
+      table_(build.keys, build_.rows, nulls_equal, pool),
+      cancellation_(task.cancellation) {
   if (!condition) return;
   const Attributes read = FreeColumns(*condition);
   Attributes input;

@@ -19,9 +19,10 @@ class JoinMatcher {
   // Takes matching probe rows, ascending, and their build rows. Returns whether it wants more.
   using PairConsumer = std::function<StatusOr<bool>(Rows probe_rows, Rows build_rows)>;
 
-  // `condition` may be null.
+  // `condition` may be null. `pool` is as for a JoinTable.
   JoinMatcher(KeyedRows build, const std::vector<bool>& nulls_equal, const ExprPtr& condition,
-              const Attributes& probe_columns, const Attributes& build_columns, const TaskContext& task);
+              const Attributes& probe_columns, const Attributes& build_columns, const TaskContext& task,
+              ThreadPool* pool = nullptr);
 
   const Batch& build() const { return build_; }
   const JoinTable& table() const { return table_; }

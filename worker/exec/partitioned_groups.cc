@@ -3,17 +3,17 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/column/compare.h"
 #include "common/column/reshape.h"
 #include "worker/exec/partitioner.h"
 
 namespace hearth {
 
-Status PartitionedGroups::Add(const Batch& batch) {
+Status PartitionedGroups::Add(Batch batch) {
+  if (const std::lock_guard lock(codes_mutex_); !codes_) codes_.emplace(batch, keys_, waiting_bytes_ / 4);
+  batch = codes_->Encode(std::move(batch));
   Array<RowIndex> part_of_row(batch.rows);
-  // The lowest bits, as shuffles and hash tables go by higher ones.
-  std::ranges::transform(HashRows(std::span(batch.columns).first(keys_), batch.rows), part_of_row.begin(),
-                         [](uint64_t hash) { return hash % kParts; });
+  std::ranges::transform(codes_->Hash(batch), part_of_row.begin(),
+                         [](uint64_t hash) { return hash >> (64 - kPartBits); });
   const auto [grouped, starts] = GroupByPartition(batch, part_of_row, kParts);
   const Batch tight = Compact(grouped);
   const size_t bytes_for_each_row = FlatBytes(tight) / tight.rows + 1;
@@ -42,7 +42,7 @@ Status PartitionedGroups::GroupQueuedRows(Part& part) {
   // A failure leaves them half changed. It ends the query too, but other threads may come here first.
   std::unique_ptr<Groups> groups = std::move(part.groups);
   if (!groups) {
-    HEARTH_ASSIGN_OR_RETURN(groups, Groups::Make(keys_, calls_, context_));
+    HEARTH_ASSIGN_OR_RETURN(groups, Groups::Make(codes_->keys(), calls_, context_));
   }
   size_t queued_rows = 0;
   for (const Batch& batch : queue) queued_rows += batch.rows;
@@ -60,10 +60,11 @@ Status PartitionedGroups::GroupQueuedRows(Part& part) {
   return OkStatus();
 }
 
-StatusOr<std::unique_ptr<Groups>> PartitionedGroups::Take(size_t part) {
+Status PartitionedGroups::Emit(size_t part, const BatchConsumer& emit) {
   HEARTH_RETURN_IF_ERROR(GroupQueuedRows(parts_[part]));
-  parts_[part].groups->Seal();
-  return std::move(parts_[part].groups);
+  const std::unique_ptr<Groups> groups = std::move(parts_[part].groups);
+  groups->Seal();
+  return EmitChunks(*groups, 0, groups->chunks(), [&](Batch rows) { return emit(codes_->Decode(std::move(rows))); });
 }
 
 }  // namespace hearth

@@ -3,8 +3,10 @@
 #include <array>
 #include <atomic>
 #include <mutex>
+#include <optional>
 
 #include "worker/exec/groups.h"
+#include "worker/exec/key_codes.h"
 
 namespace hearth {
 
@@ -12,7 +14,8 @@ namespace hearth {
 // part takes in many at a time, so that its table stays in the cache meanwhile. No group is in two parts. Thread-safe.
 class PartitionedGroups {
  public:
-  static constexpr size_t kParts = 64;
+  static constexpr int kPartBits = 6;
+  static constexpr size_t kParts = 1 << kPartBits;
 
   // As Groups::Make. Rows start to be grouped once about `waiting_bytes` of them wait.
   PartitionedGroups(size_t keys, Exprs calls, const EvalContext& context, size_t waiting_bytes)
@@ -21,9 +24,9 @@ class PartitionedGroups {
   // Of groups and waiting rows.
   size_t bytes() const { return bytes_; }
   // Does best with tens of thousands of rows.
-  Status Add(const Batch& batch);
-  // After the last Add, once for each part. The groups are sealed.
-  StatusOr<std::unique_ptr<Groups>> Take(size_t part);
+  Status Add(Batch batch);
+  // After the last Add, once for each part.
+  Status Emit(size_t part, const BatchConsumer& emit);
 
  private:
   struct Part {
@@ -41,6 +44,8 @@ class PartitionedGroups {
   const Exprs calls_;
   const EvalContext& context_;
   const size_t waiting_bytes_;
+  std::mutex codes_mutex_;
+  std::optional<KeyCodes> codes_;  // Made from the first rows.
   std::atomic<size_t> bytes_ = 0;
   std::atomic<double> new_share_ = 0;  // Of the rows that a part took in last, those that started a group.
   std::array<Part, kParts> parts_;

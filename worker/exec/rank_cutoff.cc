@@ -50,15 +50,10 @@ class Leaders {
 
 // Lower for a row that comes earlier. Rows that tie have the same.
 Array<int64_t> ScoresOf(const SortKey& key, const ColumnPtr& values) {
-  const ColumnPtr ordered = OrderedIntegers(values);
-  Array<int64_t> scores(ordered->size);
-  FillWith(
-      scores.data(), scores.size(),
-      [in = ordered->data.data<int64_t>(), flip = -int64_t{key.descending}](size_t row) { return in[row] ^ flip; });
-  if (ordered->nulls) {
-    const Selection nulls = Selection::FromMask(ordered->nulls, ordered->size);
-    for (const RowIndex row : nulls.rows()) scores[row] = key.nulls_first ? INT64_MIN : INT64_MAX;
-  }
+  const int64_t flip = -int64_t{key.descending};
+  const Buffer ordered = OrderedIntegersOr(values, (key.nulls_first ? INT64_MIN : INT64_MAX) ^ flip);
+  Array<int64_t> scores(values->size);
+  FillWith(scores.data(), scores.size(), [flip, in = ordered.data<int64_t>()](size_t row) { return in[row] ^ flip; });
   return scores;
 }
 

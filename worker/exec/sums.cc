@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -99,8 +100,9 @@ class EmptyGroups {
 // neighbouring rows often do, they take turns among several partial sums for each.
 constexpr size_t kTurns = 8, kMostGroupsInTurns = 128;
 
-// `groups` are at least `first`, and below `first + count`.
-void AddInTurns(const double* values, Rows groups, RowIndex first, size_t count, double* sums) {
+// `groups` are at least `first`, and below `first + count`. Does nothing and returns false if a partial sum overflows,
+// as the rows in their order may not.
+bool AddInTurns(const double* values, Rows groups, RowIndex first, size_t count, double* sums) {
   double partial[kMostGroupsInTurns][kTurns];
   for (auto& turns : std::span(partial, count)) std::ranges::fill(turns, -0.0);
   const size_t whole = groups.size() / kTurns * kTurns;
@@ -117,9 +119,13 @@ void AddInTurns(const double* values, Rows groups, RowIndex first, size_t count,
       for (size_t turn = 0; turn < kTurns; ++turn) partial[groups[i + turn] - first][turn] += values[i + turn];
     }
   }
+  for (auto& turns : std::span(partial, count)) {
+    turns[0] = std::reduce(turns, turns + kTurns, -0.0);
+    if (!std::isfinite(turns[0])) return false;
+  }
+  for (size_t group = 0; group < count; ++group) sums[first + group] += partial[group][0];
   for (size_t i = whole; i < groups.size(); ++i) sums[groups[i]] += values[i];
-  for (size_t group = 0; group < count; ++group)
-    sums[first + group] += std::reduce(partial[group], partial[group] + kTurns, -0.0);
+  return true;
 }
 
 // A sum starts as -0.0, and NULL adds -0.0, which changes nothing. No value does, so only an empty group stays so.
@@ -128,9 +134,9 @@ class RealSum : public Accumulator {
   void Resize(size_t groups) override { sums_.Resize(groups, -0.0); }
 
   Status Update(std::span<const ColumnPtr> args, Rows groups) override {
-    // The first rows are added in order, as Spark adds them, so that a small input gives the same last digit.
+    // A small input, or one of small groups, is added in order as Spark adds it, to give the same last digit.
     constexpr size_t kRowsInOrder = 1 << 15, kWorthTurns = 1024;
-    const bool in_order = (rows_seen_ += groups.size()) <= kRowsInOrder;
+    const bool in_order = (rows_seen_ += groups.size()) <= std::max(kRowsInOrder, kWorthTurns * sums_.size());
     ColumnPtr column = Flatten(args[0]);
     Array<RowIndex> kept;
     DropNullsIfMany(column, groups, kept);
@@ -139,10 +145,8 @@ class RealSum : public Accumulator {
     double* sums = sums_.data();
     if (!in_order && groups.size() >= kWorthTurns) {
       const Range met = sums_.size() == 1 ? Range{} : Simd().min_max(groups.data(), sizeof(RowIndex), groups.size());
-      if (met.Span() < kMostGroupsInTurns) {
-        AddInTurns(values, groups, met.min, met.Span() + 1, sums);
+      if (met.Span() < kMostGroupsInTurns && AddInTurns(values, groups, met.min, met.Span() + 1, sums))
         return OkStatus();
-      }
     }
 #pragma GCC unroll 4
     for (const RowIndex group : groups) sums[group] += *values++;

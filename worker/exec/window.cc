@@ -168,6 +168,7 @@ StatusOr<Pipeline> StartWindow(Execution& execution, const Plan& plan, const Dem
                           execution.StartComputing(plan.input(), computer->inputs(), std::move(filters)));
   AppendRankCutoff(execution, window, demand, input);
   HEARTH_ASSIGN_OR_RETURN(HeldBatches batches, execution.Collect(input));
+  input.streams.clear();  // Frees the tables of its operators.
   const size_t count = window.partition_by.empty() ? 1 : PiecesToSort(execution, batches);
   std::vector<HeldBatches> pieces;
   if (count > 1) {

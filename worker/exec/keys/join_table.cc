@@ -9,7 +9,7 @@
 
 namespace hearth {
 
-JoinTable::JoinTable(std::span<const ColumnPtr> keys, size_t rows, std::vector<bool> nulls_equal)
+JoinTable::JoinTable(std::span<const ColumnPtr> keys, size_t rows, std::vector<bool> nulls_equal, ThreadPool* pool)
     : nulls_equal_(std::move(nulls_equal)), encoder_(keys.size()) {
   const Selection usable = MatchableRows(keys, rows);
   if (usable.count() == 0) return;
@@ -20,7 +20,7 @@ JoinTable::JoinTable(std::span<const ColumnPtr> keys, size_t rows, std::vector<b
       key = MakeNarrowIntegers(key->size, key->width, key->data, key->nulls);
     usable_keys.push_back(std::move(key));
   }
-  GroupRows(NumberKeys(encoder_.Insert(usable_keys), usable.count()), usable);
+  GroupRows(NumberKeys(encoder_.Insert(usable_keys), usable.count(), pool), usable);
 }
 
 Selection JoinTable::MatchableRows(std::span<const ColumnPtr> keys, size_t rows) const {
@@ -31,18 +31,18 @@ Selection JoinTable::MatchableRows(std::span<const ColumnPtr> keys, size_t rows)
   return strict.empty() ? Selection(rows) : Selection::FromMask(CombinedNulls(strict), rows).Complement();
 }
 
-Array<RowIndex> JoinTable::NumberKeys(const KeyParts& parts, size_t rows) {
+Array<RowIndex> JoinTable::NumberKeys(const KeyParts& parts, size_t rows, ThreadPool* pool) {
   constexpr size_t kSmallArray = 1 << 16, kSlotsForEachRow = 2;
   std::vector<Range> ranges;
   for (const ColumnPtr& part : parts) ranges.push_back(RangeOfPart(part));
   layout_ = KeyLayout(ranges, /*roomy=*/false);
   const size_t slots = size_t{1} << std::min(layout_.bits(), 40);
   if (!SuitsBitmap({0, Int128(slots / 2)}, std::max<size_t>(rows, kSmallArray / 256)) || layout_.bits() > 31) {
-    Array<RowIndex> ids(rows), new_rows;
-    known_.resize(layout_.words());
-    hashed_.Reserve(rows);
-    hashed_.Insert(layout_.Pack(parts, rows), known_, ids.data(), new_rows);
-    key_count_ = new_rows.size();
+    Array<RowIndex> ids(rows);
+    known_ = layout_.Pack(parts, rows);
+    key_count_ = hashed_.Build(known_, ids.data(), pool);
+    key_limit_ = rows;
+    known_.back() = {};  // Finding does not read the last word.
     return ids;
   }
   Array<RowIndex> ids = layout_.PackNarrow(parts, rows);
@@ -56,13 +56,13 @@ Array<RowIndex> JoinTable::NumberKeys(const KeyParts& parts, size_t rows) {
       id = slot = is_new ? count : slot;
       count += is_new;
     }
-    key_count_ = count;
+    key_limit_ = key_count_ = count;
     return ids;
   }
   ranks_.Resize(slots / 32);
   std::memset(static_cast<void*>(ranks_.data()), 0, ranks_.size() * sizeof(RankedWord));
   for (const RowIndex packed : ids) ranks_[packed / 32].bits |= 1U << packed % 32;
-  key_count_ = Simd().rank_words(ranks_.data(), ranks_.size());
+  key_limit_ = key_count_ = Simd().rank_words(ranks_.data(), ranks_.size());
   LookUpRanks(ids);
   return ids;
 }
@@ -75,7 +75,7 @@ void JoinTable::GroupRows(const Array<RowIndex>& key_of_row, const Selection& us
   const size_t rows = key_of_row.size();
   const bool in_order = std::ranges::is_sorted(key_of_row);
   if (key_count_ < rows) {
-    starts_.Resize(key_count_ + 2, 0);
+    starts_.Resize(key_limit_ + 2, 0);
     for (const RowIndex key : key_of_row) ++starts_[key + (in_order ? 1 : 2)];
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
   }

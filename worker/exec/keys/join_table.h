@@ -11,9 +11,11 @@ namespace hearth {
 class JoinTable {
  public:
   // A row with a NULL in key i matches nothing, unless nulls_equal[i]. With no keys, all rows match everything.
-  JoinTable(std::span<const ColumnPtr> keys, size_t rows, std::vector<bool> nulls_equal);
+  // Only a thread that may wait for `pool` can give one.
+  JoinTable(std::span<const ColumnPtr> keys, size_t rows, std::vector<bool> nulls_equal, ThreadPool* pool = nullptr);
 
-  size_t key_count() const { return key_count_; }
+  // Every key's number is below it, though not every such number has a key.
+  size_t key_limit() const { return key_limit_; }
   // Whether no key has two rows.
   bool unique() const { return starts_.empty(); }
   // The number of each row's key, or kNotFound.
@@ -28,7 +30,7 @@ class JoinTable {
 
  private:
   Selection MatchableRows(std::span<const ColumnPtr> keys, size_t rows) const;
-  Array<RowIndex> NumberKeys(const KeyParts& parts, size_t rows);
+  Array<RowIndex> NumberKeys(const KeyParts& parts, size_t rows, ThreadPool* pool);
   void LookUpRanks(Array<RowIndex>& packed) const;
   void GroupRows(const Array<RowIndex>& key_of_row, const Selection& usable);
 
@@ -36,6 +38,7 @@ class JoinTable {
   KeyEncoder encoder_;
   KeyLayout layout_;
   size_t key_count_ = 0;
+  size_t key_limit_ = 0;
   Array<RowIndex> array_;
   Array<RankedWord> ranks_;
   WordTable hashed_;

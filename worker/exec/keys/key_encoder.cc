@@ -123,7 +123,7 @@ KeyParts KeyEncoder::Encode(Self& self, std::span<const ColumnPtr> keys, KeyMemo
     }
     parts.push_back(nulls ? MakeBooleans(low->size, nulls) : nullptr);
     parts.push_back(std::move(high));
-    parts.push_back(Flatten(low));
+    parts.push_back(low->range == Range{} ? nullptr : Flatten(low));
   }
   return parts;
 }

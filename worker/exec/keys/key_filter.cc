@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "common/column/reshape.h"
+#include "common/simd/widest.h"
 
 namespace hearth {
 namespace {
@@ -13,6 +14,7 @@ struct BloomProbe {
   BloomProbe(uint64_t key, size_t words) {
     const uint64_t mixed = (key ^ key >> 32) * 0x9e3779b97f4a7c15, hash = (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93;
     word = (hash >> 32) * words >> 32;
+#pragma GCC unroll 4
     for (int shift = 8; shift < 32; shift += 6) bits |= uint64_t{1} << (hash >> shift & 63);
   }
   size_t word;
@@ -66,12 +68,10 @@ Selection KeyFilter::Test(const ColumnPtr& column) const {
   if (!bitmap_) {
     VisitWidth(flat->width, [&]<typename T>(T) {
       const T* values = flat->data.data<T>();
-      const std::span<const uint64_t> words = bloom_;
-      uint8_t* out = mask.data();
-      for (size_t i = 0, n = flat->size; i < n; ++i) {
-        const BloomProbe probe(values[i], words.size());
-        out[i] = (words[probe.word] & probe.bits) == probe.bits;
-      }
+      FillWith(mask.data(), flat->size, [values, words = bloom_.data(), count = bloom_.size()](size_t i) {
+        const BloomProbe probe(values[i], count);
+        return (words[probe.word] & probe.bits) == probe.bits;
+      });
     });
   }
   return Selection::Where(*MakeBooleans(flat->size, mask, flat->nulls));

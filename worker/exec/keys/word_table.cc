@@ -1,6 +1,8 @@
 #include "worker/exec/keys/word_table.h"
 
 #include <algorithm>
+#include <atomic>
+#include <numeric>
 #include <stdexcept>
 #include <utility>
 
@@ -37,11 +39,21 @@ class WordTable::Run {
       signatures_ = hashes_;
     }
     FillWith(homes_, count_, [of = signatures_, size = slots.size()](size_t i) { return HomeOf(of[i], size); });
-    for (const uint32_t home : std::span(homes_, count_)) __builtin_prefetch(&slots[home]);
+  }
+
+  // The rows whose search starts at one of these slots.
+  Rows StartingIn(size_t first_slot, size_t end_slot) {
+    uint8_t inside[kRunRows + Buffer::kPadding];
+    Simd().in_range(homes_, sizeof(uint32_t), count_, {Int128(first_slot), Int128(end_slot - 1)}, /*negate=*/false,
+                    inside);
+    const Rows rows = Marked(inside);
+    for (const RowIndex row : rows) __builtin_prefetch(&slots_[homes_[row]], /*for writing*/ 1);
+    return rows;
   }
 
   // Writes the ids of the rows that it settles, and returns the others. A free slot settles a row unless `inserting`.
   Rows Settle(RowIndex* ids, bool inserting) {
+    for (const uint32_t home : std::span(homes_, count_)) __builtin_prefetch(&slots_[home]);
     ids += begin_;
     uint8_t differs[kRunRows + Buffer::kPadding];
     const Slot* slots = slots_.data();
@@ -64,27 +76,49 @@ class WordTable::Run {
       const uint8_t is_free = ids[i] == kNotFound;
       return (is_free & inserting) | (differs[i] & ~is_free);
     });
-    const size_t left = Simd().count_mask(differs, count);
-    if (left > 0) Simd().mask_to_rows(differs, count, left, unsettled_);
+    const Rows unsettled = Marked(differs);
     // The search may go on into the next cache line.
-    for (size_t i = 0; i < left; ++i) {
-      const size_t row = unsettled_[i];
-      __builtin_prefetch(slots + homes_[row] + (ids[row] == kNotFound ? 0 : 3));
-    }
-    return {unsettled_, left};
+    for (const RowIndex row : unsettled) __builtin_prefetch(slots + homes_[row] + (ids[row] == kNotFound ? 0 : 3));
+    return unsettled;
   }
 
   // The slot that has row i's key, or else the free one where it belongs.
   size_t Locate(size_t i) const {
-    for (size_t at = homes_[i];; at = at + 1 == slots_.size() ? 0 : at + 1) {
-      const Slot& slot = slots_[at];
-      if (slot.id == kNotFound || (slot.signature == signatures_[i] && SameKey(i, slot.id))) return at;
+    const size_t at = LocateIn(i, homes_[i], slots_.size());
+    return at < slots_.size() ? at : LocateIn(i, 0, slots_.size());
+  }
+  // The same, or `end_slot` if the search gets there.
+  size_t LocateBefore(size_t i, size_t end_slot) const { return LocateIn(i, homes_[i], end_slot); }
+
+  // For Build: puts row i into the slot that was located for it, or else notes the row there. Returns whether it is
+  // new.
+  bool Claim(size_t i, Slot& slot, RowIndex* ids) const {
+    const bool is_new = slot.id == kNotFound;
+    if (is_new) {
+      slot = {signatures_[i], static_cast<RowIndex>(begin_ + i)};
+    } else {
+      ids[begin_ + i] = slot.id;
     }
+    return is_new;
   }
 
   uint64_t signature(size_t i) const { return signatures_[i]; }
 
  private:
+  Rows Marked(const uint8_t* mask) {
+    const size_t count = Simd().count_mask(mask, count_);
+    if (count > 0) Simd().mask_to_rows(mask, count_, count, marked_);
+    return {marked_, count};
+  }
+
+  size_t LocateIn(size_t i, size_t at, size_t end_slot) const {
+    for (; at < end_slot; ++at) {
+      const Slot& slot = slots_[at];
+      if (slot.id == kNotFound || (slot.signature == signatures_[i] && SameKey(i, slot.id))) break;
+    }
+    return at;
+  }
+
   bool SameKey(size_t i, RowIndex id) const {
     for (size_t word = 0; word + 1 < keys_.size(); ++word) {
       if (known_[word][id] != keys_[word][begin_ + i]) return false;
@@ -99,18 +133,24 @@ class WordTable::Run {
   const size_t count_;
   const uint64_t* signatures_;
   uint64_t hashes_[kRunRows];
-  uint32_t homes_[kRunRows];
-  RowIndex unsettled_[kRunRows + Buffer::kPadding];
+  uint32_t homes_[kRunRows + Buffer::kPadding];
+  RowIndex marked_[kRunRows + Buffer::kPadding];
 };
 
-void WordTable::Reserve(size_t keys) {
-  if (keys <= room_) return;
+Array<WordTable::Slot> WordTable::Allocate(size_t keys) {
   if (keys >= size_t{1} << 30) throw std::length_error("A hash table cannot hold over 2^30 keys.");
   // A table that fits the caches is kept emptier, which saves collisions. A larger one is kept small.
   constexpr size_t kFewKeys = 1 << 14;
-  const size_t room = std::max(keys, 2 * room_), capacity = 2 * room + 6 * std::min(room, kFewKeys);
-  const Array<Slot> old = std::exchange(slots_, Array<Slot>(capacity));
+  const size_t room = std::max(keys, 2 * room_);
+  Array<Slot> old = std::exchange(slots_, Array<Slot>(2 * room + 6 * std::min(room, kFewKeys)));
   room_ = room;
+  return old;
+}
+
+void WordTable::Reserve(size_t keys) {
+  if (keys <= room_) return;
+  const Array<Slot> old = Allocate(keys);
+  const size_t capacity = slots_.size();
   Slot* slots = slots_.data();
   std::memset(slots, 0xff, capacity * sizeof(Slot));
   Slot taken[kRunRows];
@@ -130,7 +170,7 @@ void WordTable::Reserve(size_t keys) {
 
 void WordTable::Insert(const KeyWords& keys, KeyWords& known, RowIndex* ids, Array<RowIndex>& new_rows) {
   for (size_t begin = 0; begin < keys[0].size(); begin += kRunRows) {
-    if (begin >= 4 * kBatchRows) ThreadPool::Checkpoint();  // A join's build side comes all at once.
+    if (begin >= 4 * kBatchRows) ThreadPool::Checkpoint();  // A table may be rebuilt all at once.
     Reserve(known[0].size() + std::min(kRunRows, keys[0].size() - begin));
     Run run(slots_, keys, known, begin);
     for (const size_t i : run.Settle(ids, /*inserting=*/true)) {
@@ -143,6 +183,50 @@ void WordTable::Insert(const KeyWords& keys, KeyWords& known, RowIndex* ids, Arr
       ids[begin + i] = slot.id;
     }
   }
+}
+
+// Each thread fills some of the slots. A search that runs out of those is left over.
+size_t WordTable::BuildShare(const KeyWords& keys, size_t first_slot, size_t end_slot, RowIndex* ids,
+                             Array<RowIndex>& left_over) {
+  std::memset(slots_.data() + first_slot, 0xff, (end_slot - first_slot) * sizeof(Slot));
+  size_t distinct = 0;
+  for (size_t begin = 0; begin < keys[0].size(); begin += kRunRows) {
+    ThreadPool::Checkpoint();
+    Run run(slots_, keys, keys, begin);
+    for (const size_t i : run.StartingIn(first_slot, end_slot)) {
+      const size_t at = run.LocateBefore(i, end_slot);
+      at == end_slot ? left_over.Push(begin + i) : void(distinct += run.Claim(i, slots_[at], ids));
+    }
+  }
+  return distinct;
+}
+
+size_t WordTable::Build(const KeyWords& keys, RowIndex* ids, ThreadPool* pool) {
+  // Each share hashes all rows.
+  constexpr size_t kRowsForEachShare = 1 << 15, kMostShares = 8;
+  const size_t rows = keys[0].size();
+  const size_t shares =
+      std::clamp<size_t>(rows / kRowsForEachShare, 1, pool ? std::min<size_t>(pool->threads(), kMostShares) : 1);
+  Allocate(rows);
+  std::iota(ids, ids + rows, 0);
+  std::vector<Array<RowIndex>> left_over(shares);
+  std::atomic<size_t> distinct = 0;
+  const auto build = [&](size_t share, int) {
+    const size_t slots = slots_.size();
+    distinct += BuildShare(keys, slots * share / shares, slots * (share + 1) / shares, ids, left_over[share]);
+    return OkStatus();
+  };
+  // A share fails only for want of memory, or as its query has to stop.
+  if (!(shares > 1 ? pool->ForEach(shares, build) : build(0, 0)).ok()) throw std::bad_alloc();
+  for (const Array<RowIndex>& late : left_over) {
+    for (const RowIndex* row = late.begin(); row != late.end();) {
+      const size_t begin = *row;
+      const Run run(slots_, keys, keys, begin);
+      for (; row != late.end() && *row < begin + kRunRows; ++row)
+        distinct += run.Claim(*row - begin, slots_[run.Locate(*row - begin)], ids);
+    }
+  }
+  return distinct;
 }
 
 void WordTable::Find(const KeyWords& keys, const KeyWords& known, RowIndex* ids) const {
