@@ -15,6 +15,7 @@ from pyspark.sql.connect import proto as pb
 from pyspark.sql.connect.proto.base_pb2_grpc import SparkConnectServiceStub
 
 from tests.harness.cluster import ROOT
+from tests.harness.fleet import wait_until
 from tests.harness.sanitizers import SANITIZED
 
 CALLS = ["ExecutePlan", "AnalyzePlan", "Config", "AddArtifacts", "ArtifactStatuses", "Interrupt", "ReleaseExecute",
@@ -148,6 +149,18 @@ def test_the_replay_buffer_is_bounded(client):
     assert "POSITION_NOT_FOUND" in failure(client.reattach("never sent"))
 
 
+def wait_until_idle(process):
+    def cpu_ticks():
+        return (process / "stat").read_text().split()[13:15]
+
+    def is_idle():
+        before = cpu_ticks()
+        time.sleep(0.05)
+        return cpu_ticks() == before
+
+    wait_until(is_idle)
+
+
 def test_slow_clients_hold_no_threads(client, cluster):
     threads = Path(f"/proc/{cluster.status()['master']['pid']}/task")
     before = len(list(threads.iterdir()))
@@ -155,6 +168,8 @@ def test_slow_clients_hold_no_threads(client, cluster):
     for number in range(24):
         stalled.append(client.execute(MANY_ROWS.format(200_000), str(number)))
         next(response for response in stalled[-1] if response.HasField("arrow_batch"))
+        # A query that is still filling its buffer has a thread by right, and the next would start another.
+        wait_until_idle(threads.parent)
     assert len(list(threads.iterdir())) < before + 16
     assert first_column(stalled[0])[-1] == 199_999
     for stream in stalled:
